@@ -1,7 +1,7 @@
 """The choices that hold for a run, whatever its recipe."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from unstained.errors import InputError
@@ -26,9 +26,10 @@ class Options:
     cluster: str | None = None
     cache: Path | None = None
     """A folder for prepared fields and networks' checkpoints, from which a later run resumes."""
+    workers: Workers = field(init=False)
 
     def __post_init__(self) -> None:
-        least = {"seed": 0, "folds": 2, "splits": 1, "jobs": 1}
+        least = {"seed": 0, "folds": 2, "splits": 1}
         for name, lowest in least.items():
             if getattr(self, name) is not None and getattr(self, name) < lowest:
                 raise InputError(f"--{name} must be at least {lowest}.")
@@ -39,10 +40,7 @@ class Options:
         for name in ("calibration", "cache"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, Path(getattr(self, name)).absolute())
-
-    @property
-    def workers(self) -> Workers:
-        return Workers(self.jobs, self.cluster)
+        object.__setattr__(self, "workers", Workers(self.jobs, self.cluster))
 
     def located(self, path: Path) -> Path:
         """A cluster's workers are in other folders, so they need whole paths."""

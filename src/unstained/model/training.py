@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from unstained.formats.tables import plain
 from unstained.model.assessment import assess, versions
@@ -25,6 +24,7 @@ from unstained.model.progress import Progress, quiet
 from unstained.model.registry import make_recipe, with_settings
 from unstained.model.shortcuts import check_shortcuts
 from unstained.model.verdicts import Rules
+from unstained.model.workers import held_to
 from unstained.panels import Panel
 
 
@@ -63,7 +63,7 @@ def run_study(
     """`test` is a cohort on which to try every split's scorer; `compare` lists other settings to validate."""
     recipe, classes = plan.recipe, plan.classes
     rivals = [with_settings(recipe, settings) for settings in compare]
-    with threadpool_limits(options.workers.cores):
+    with held_to(options.workers.cores):
         experiment = Experiment(plan, options, progress)
         fingerprints = np.unique(np.concatenate([one.fields.fingerprints for one in experiment.prepared]))
         exclusions = list(experiment.exclusions)

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -36,6 +37,10 @@ class Workers:
     jobs: int | None = None
     cluster: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs < 1:
+            raise InputError("--jobs must be at least 1.")
+
     @property
     def cores(self) -> int:
         allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
@@ -58,7 +63,7 @@ class Workers:
         """
         if self.cluster:
             with _cluster(self.cluster) as executor:
-                yield from executor.map(partial(_same_release, __version__, function), items)
+                yield from executor.map(partial(_on_worker, __version__, function), items)
         else:
             yield from self._share(function, items, here or function)
 
@@ -69,10 +74,21 @@ class Workers:
         queue: deque[Job] = deque((item, Future()) for item in items)
         results = deque(result for _, result in queue)
         threads = self.threads_each(len(items))
-        with threadpool_limits(threads), _helpers(min(self.cores, len(items)) - 1, threads, function, queue):
+        with held_to(threads), _helpers(min(self.cores, len(items)) - 1, threads, function, queue):
             while results:
                 if results[0].done() or not _take(queue, here):
                     yield results.popleft().result()
+
+
+@contextmanager
+def held_to(threads: int) -> Iterator[None]:
+    """Hold the numerical libraries to so many threads. Spectra never load OpenCV, which has its own."""
+    with ExitStack() as stack:
+        if opencv := sys.modules.get("cv2"):
+            stack.callback(opencv.setNumThreads, opencv.getNumThreads())
+            opencv.setNumThreads(threads)
+        stack.enter_context(threadpool_limits(threads))
+        yield
 
 
 def _take(queue: deque[Job], run: Callable[[Any], Any]) -> bool:
@@ -125,10 +141,11 @@ def _load(function: Callable[[Any], Any]) -> None:
     """Unpickling the function has imported its modules."""
 
 
-def _same_release(version: str, function: Callable[[Item], Result], item: Item) -> Result:
+def _on_worker(version: str, function: Callable[[Item], Result], item: Item) -> Result:
     if version != __version__:
         raise InputError(f"A worker has Unstained {__version__}, but this is {version}. Install the same.")
-    return function(item)
+    with held_to(1):
+        return function(item)
 
 
 @contextmanager

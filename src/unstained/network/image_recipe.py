@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
@@ -16,6 +17,7 @@ from unstained.fields import PLACE, Fields
 from unstained.imaging.channels import distinct_channels
 from unstained.imaging.quality_context import in_context
 from unstained.imaging.sliding_map import sliding_maps
+from unstained.imaging.threads import in_order
 from unstained.imaging.tiling import Tile, Tiling
 from unstained.imaging.traits import image_traits
 from unstained.recipe import Recipe
@@ -23,6 +25,8 @@ from unstained.specimen import Image, Specimen
 
 FIELD_RANGE_UM = (128.0, 384.0)
 _BATCH_BYTES = 2**19
+_Row = tuple[tuple[int, ...], str, float]
+"""A field's place, the reason for rejecting it, and its amount of tissue."""
 
 
 @dataclass(frozen=True)
@@ -105,19 +109,21 @@ class ImageRecipe(Recipe):
 
     def _batches(self, image: Image, part: int) -> Iterator[Fields]:
         values: list[NDArray[np.uint8]] = []
-        rows: list[tuple[tuple[int, ...], str, float]] = []
-        for tile in self.tiling.cut(image, self.channel_indices(image), part):
-            reason, share = (
-                (tile.rejected, 1.0) if tile.rejected else self.assess(tile.raw, image, tile.place[1])
-            )
-            rows.append((tile.place, reason, share * tile.area_um2))
-            if not reason:
-                values.append(self.encode(tile, share))
-                if len(values) * values[0].nbytes >= _BATCH_BYTES:
+        rows: list[_Row] = []
+        tiles = self.tiling.cut(image, self.channel_indices(image), part)
+        for row, encoded in in_order(partial(self._field, image), tiles):
+            rows.append(row)
+            if encoded is not None:
+                values.append(encoded)
+                if len(values) * encoded.nbytes >= _BATCH_BYTES:
                     yield _batch(values, rows)
                     values, rows = [], []
         if rows:
             yield _batch(values, rows)
+
+    def _field(self, image: Image, tile: Tile) -> tuple[_Row, NDArray[np.uint8] | None]:
+        reason, share = (tile.rejected, 1.0) if tile.rejected else self.assess(tile.raw, image, tile.place[1])
+        return (tile.place, reason, share * tile.area_um2), None if reason else self.encode(tile, share)
 
 
 def images_of(specimens: Sequence[Specimen]) -> list[Image]:
@@ -125,6 +131,6 @@ def images_of(specimens: Sequence[Specimen]) -> list[Image]:
     return [part for specimen in specimens for part in specimen.parts if isinstance(part, Image)]
 
 
-def _batch(values: list[NDArray[np.uint8]], rows: list[tuple[tuple[int, ...], str, float]]) -> Fields:
+def _batch(values: list[NDArray[np.uint8]], rows: list[_Row]) -> Fields:
     places, rejected, tissue = zip(*rows, strict=True)
     return Fields(np.array(values, dtype=np.uint8), np.array(list(places), PLACE), rejected, np.array(tissue))

@@ -1,0 +1,30 @@
+"""Shares one image's fields among the cores, so that a single specimen does not wait on one of them."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import cv2
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_THREADS = 4
+"""Much of a field's work holds the interpreter's lock, so more would only queue for it."""
+
+
+def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map`, on as many threads as OpenCV is allowed. Only a few items are ever taken ahead."""
+    threads = min(cv2.getNumThreads(), MOST_THREADS)
+    if threads < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(threads) as executor:
+        ahead: deque[Future[Result]] = deque()
+        for item in items:
+            ahead.append(executor.submit(function, item))
+            if len(ahead) > 2 * threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
