@@ -2,19 +2,18 @@
 
 import json as json_module
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from unstained.cli import flags
 from unstained.cli.output import BAD_INPUT, DONE, SOME_FAILED, warn
 from unstained.errors import InputError
-from unstained.formats.atomic import prepare_folder
 
 if TYPE_CHECKING:
-    from unstained.diagnosis import Diagnosis
+    from unstained.cli.journal import Journal
     from unstained.model.model import Model
     from unstained.specimen import Spectrometer
 
@@ -53,28 +52,27 @@ def diagnose(
     threads = workers.threads_each(len(specimens))
     loaded = open_model(model, channels, threads)
     source = (home / model, channels, threads, model.stat().st_mtime_ns)
-    batch = _Batch(source, home, out, pixel_size, spectrometer, json)
+    journal = None
     if out is not None:
-        prepare_folder(out, folders, overwrite=overwrite)
+        from unstained.cli.journal import Journal
+
+        corrected_by = calibration and calibration.stat().st_mtime_ns
+        journal = Journal.of(
+            home / out, model, Path.cwd(), specimens, pixel_size, channels, laser, calibration, corrected_by
+        )
+        journal.claim(folders, overwrite=overwrite)
+    batch = _Batch(source, home, journal, pixel_size, spectrometer, json)
     if loaded.phantom:
         warn(PHANTOM_NOTICE)
-    told: list[_Answer] = []
-
-    def tell(answer: _Answer) -> None:
-        """Each answer is told once and in order, and where possible before its report is drawn."""
-        if answer.number == len(told):
-            told.append(answer)
-            if answer.error:
-                warn(f"Error: {answer.error}")
-            if answer.text and (len(specimens) > 1 or not answer.error):
-                print(answer.text, flush=True)
-
+    told = _Told(len(specimens))
     numbered = list(zip(range(len(specimens)), specimens, folders, strict=True))
-    for answer in workers.map(batch, numbered, lambda job: batch(job, loaded, tell)):
-        tell(answer)
+    for answer in workers.map(batch, numbered, lambda job: batch(job, loaded, told.tell)):
+        told.tell(answer)
         if out is not None and not answer.error:
             warn(f"Report: {out / folders[answer.number] / 'report.html'}")
-    return DONE if not any(one.error for one in told) else BAD_INPUT if len(told) == 1 else SOME_FAILED
+    if journal is not None:
+        journal.close()
+    return DONE if not told.failures else BAD_INPUT if len(specimens) == 1 else SOME_FAILED
 
 
 class _Answer(NamedTuple):
@@ -83,13 +81,31 @@ class _Answer(NamedTuple):
     error: str = ""
 
 
+@dataclass
+class _Told:
+    specimens: int
+    answers: int = 0
+    failures: int = 0
+
+    def tell(self, answer: _Answer) -> None:
+        """Each answer is told once and in order, and where possible before its report is drawn."""
+        if answer.number != self.answers:
+            return
+        self.answers += 1
+        if answer.error:
+            self.failures += 1
+            warn(f"Error: {answer.error}")
+        if answer.text and (self.specimens > 1 or not answer.error):
+            print(answer.text, flush=True)
+
+
 @dataclass(frozen=True)
 class _Batch:
     """Diagnoses one specimen of a batch, in any process."""
 
     model: tuple[Path, str | None, int, int]
     home: Path
-    out: Path | None
+    journal: "Journal | None"
     pixel_size_um: float | None
     spectrometer: "Spectrometer"
     json: bool
@@ -104,6 +120,8 @@ class _Batch:
         from unstained.model.intake import as_specimen
 
         (number, path, folder), model = job, loaded or _opened_once(*self.model)
+        if self.journal is not None and (earlier := self.journal.earlier(folder)):
+            return _Answer(number, self._text(earlier))
         try:
             specimen = as_specimen(self.home / path, self.pixel_size_um, self.spectrometer)
             specimen = model.recipe.arrange(replace(specimen, name=str(path)))
@@ -111,16 +129,16 @@ class _Batch:
         except (InputError, OSError) as error:
             line = json_module.dumps(failure_summary(str(path), error)) if self.json else ""
             return _Answer(number, line, str(error) if str(path) in str(error) else f"{path}: {error}")
-        tell(
-            answer := _Answer(
-                number, json_module.dumps(diagnosis.summary()) if self.json else _in_words(diagnosis)
-            )
-        )
-        if self.out is not None:
+        tell(answer := _Answer(number, self._text(diagnosis.summary())))
+        if self.journal is not None:
             from unstained.report.results import write_diagnosis
 
-            write_diagnosis(model, specimen, diagnosis, self.home / self.out / folder, [self.home / path])
+            write_diagnosis(model, specimen, diagnosis, self.journal.begin(folder), [self.home / path])
+            self.journal.finish(folder)
         return answer
+
+    def _text(self, summary: Mapping[str, Any]) -> str:
+        return json_module.dumps(summary) if self.json else _in_words(summary)
 
 
 @lru_cache(maxsize=1)
@@ -132,7 +150,7 @@ def open_model(path: Path, channels: str | None, jobs: int | None) -> "Model":
     from unstained.model.file import load_model
     from unstained.model.registry import with_settings
 
-    model = load_model(path, threads=max(jobs or 0, 0))
+    model = load_model(path, threads=jobs or 0)
     return replace(model, recipe=with_settings(model.recipe, flags.settings_from(None, channels)))
 
 
@@ -149,13 +167,12 @@ def folder_names(paths: Sequence[Path]) -> list[str]:
     return list(names.values())
 
 
-def _in_words(diagnosis: "Diagnosis") -> str:
-    lines = [f"{diagnosis.specimen}: {diagnosis.finding.value.upper()}", diagnosis.reason]
-    if diagnosis.probabilities is not None:
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in diagnosis.probabilities.items())
-        fraction = (
-            "" if diagnosis.tumour_fraction is None else f"; tumour fraction {diagnosis.tumour_fraction:.0%}"
-        )
-        lines.insert(1, f"Verdict: {diagnosis.verdict} ({shares})")
-        lines.append(f"Fields: {diagnosis.fields_used} used, {diagnosis.fields_rejected} rejected{fraction}")
+def _in_words(summary: Mapping[str, Any]) -> str:
+    lines = [f"{summary['specimen']}: {summary['finding'].upper()}", summary["reason"]]
+    if summary["probabilities"] is not None:
+        shares = ", ".join(f"{name} {share:.0%}" for name, share in summary["probabilities"].items())
+        lines.insert(1, f"Verdict: {summary['verdict']} ({shares})")
+        lines.append(f"Fields: {summary['fields_used']} used, {summary['fields_rejected']} rejected")
+        if summary["tumour_fraction"] is not None:
+            lines[-1] += f"; tumour fraction {summary['tumour_fraction']:.0%}"
     return "\n  ".join(filter(None, lines))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from unstained.cli import flags
 from unstained.cli.output import DONE, SOME_FAILED, progress, warn
 from unstained.errors import InputError
-from unstained.formats.atomic import prepare_folder, write_text
+from unstained.formats.atomic import prepare_folder, remove_drafts, write_text
 
 if TYPE_CHECKING:
     from unstained.model.outcomes import Study
@@ -150,12 +150,17 @@ def evaluate(
 @contextmanager
 def _resumable(out: Path, results: Sequence[str], *, overwrite: bool) -> Iterator[None]:
     """Unfinished work stays only if a rerun could use it: it holds patients' data, and results get shared."""
-    prepare_folder(out, results, overwrite=overwrite or (out / WORK / HALF_WRITTEN).exists())
+    half_written = (out / WORK / HALF_WRITTEN).exists()
+    prepare_folder(out, results, overwrite=overwrite or half_written)
+    if half_written:
+        remove_drafts(out)
     try:
         yield
     except InputError:
         shutil.rmtree(out / WORK, ignore_errors=True)
         raise
+    for bulk in (out / WORK).glob("*/"):  # The mark goes last, or a kill now would leave these for good.
+        shutil.rmtree(bulk, ignore_errors=True)
     shutil.rmtree(out / WORK, ignore_errors=True)
 
 
@@ -163,6 +168,8 @@ def _write(study: "Study", out: Path) -> None:
     from unstained.report.results import write_study
 
     write_text(out / WORK / HALF_WRITTEN, "")
+    for stale in RESULT_FILES:  # An interruption must not leave the old report beside the new model.
+        (out / stale).unlink(missing_ok=True)
     if "splits" in study.metrics:
         study.model.save(out / MODEL_FILE, overwrite=True)
     write_study(study, out)

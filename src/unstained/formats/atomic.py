@@ -24,6 +24,12 @@ def atomic_path(path: Path, *, durable: bool = True) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path) -> None:
+    """Delete the hidden files that a killed process was writing in a folder of results."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 8}.*"):
+        draft.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic_path(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="")

@@ -75,8 +75,8 @@ def write_diagnosis(
     specimen = model.recipe.arrange(specimen)
     named = [Path(specimen.name)] if Path(specimen.name).exists() else []
     checked = [Source.of(path) for path in sources or named]
-    # An earlier diagnosis must not leave its map, or its record, beside this one.
-    for stale in (out / RECORD, *out.glob("tumour-map*")):
+    # An earlier diagnosis must not leave its verdict, map or record beside this one.
+    for stale in (out / "diagnosis.json", out / "report.html", out / RECORD, *out.glob("tumour-map*")):
         stale.unlink(missing_ok=True)
     maps = []
     if isinstance(specimen.parts[0], Image):
