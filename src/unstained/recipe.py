@@ -59,8 +59,6 @@ class Recipe(ABC):
     """Each split holds out one patient in this many."""
     splits: ClassVar[int | None] = None
     """How many Monte-Carlo splits to draw; None holds each patient out once."""
-    suspect_floor: ClassVar[float] = 0.5
-    """No field with a lower probability of tumour is suspect, however rare it is in normal tissue."""
 
     def require_within(self, setting: str, lowest: float, highest: float) -> None:
         value = getattr(self, setting)

@@ -42,7 +42,7 @@ def rules():
         tumour = expit(rng.normal(4 if label else -4, 0.7) + rng.normal(0, 0.7, 12))
         high = expit(rng.normal([0, -2, 2][label], 1.3))
         held_out.append(HeldOut(evidence(tumour, high, rng.lognormal(0, 0.2, 12)), label, patient))
-    return fit_rules(held_out, CLASSES, 0.05, 0.5)
+    return fit_rules(held_out, CLASSES, 0.05)
 
 
 def judge(rules, *arguments, **keywords):
@@ -77,6 +77,21 @@ def test_convincing_tumour_is_never_outvoted(rules, fields):
 @given(st.integers(1, 400), st.integers(0, 399))
 def test_one_convincing_field_is_enough_to_withhold_normal(rules, count, where):
     assert judge(rules, among(count, 0.995, 0.01, [where % count])).finding is not Finding.NO_TUMOUR
+
+
+def test_faint_foci_that_stand_out_from_their_own_specimen_withhold_normal(rules):
+    foci = range(0, 100, 20)
+    assert judge(rules, among(100, 0.2, 0.002, foci)).finding is Finding.UNCERTAIN
+    assert judge(rules, among(100, 0.2, 0.04, foci)).finding is Finding.NO_TUMOUR
+
+
+def test_the_patchier_normal_tissue_is_the_further_a_field_must_stand_out():
+    rng = np.random.default_rng(0)
+    patchy = [
+        HeldOut(evidence(expit(rng.normal(one % 3 * 2 - 2, 1.2, 40) + rng.normal(0, 0.8))), one % 3, one)
+        for one in range(60)
+    ]
+    assert fit_rules(patchy, CLASSES, 0.05).standing_out == pytest.approx(3 * 1.2, rel=0.1)
 
 
 def test_a_stray_doubtful_field_does_not_spoil_a_large_normal_mosaic(rules):
@@ -118,7 +133,7 @@ def test_a_single_field_needs_stronger_evidence_than_a_whole_specimen():
         )
         for one in range(120)
     ]
-    rules = fit_rules(noisy, CLASSES, 0.05, 0.5)
+    rules = fit_rules(noisy, CLASSES, 0.05)
     assert judge(rules, [0.25] * 40).finding is Finding.NO_TUMOUR
     assert judge(rules, [0.25]).finding is Finding.UNCERTAIN
 

@@ -1,5 +1,6 @@
 """Sets the verdict rules from the evidence on held-out patients."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,13 +9,16 @@ from numpy.typing import NDArray
 
 from unstained.classes import Classes
 from unstained.diagnosis import Evidence
-from unstained.model.verdicts import Choices, Rules, pool
+from unstained.model.verdicts import Choices, Rules, log_odds, pool
 from unstained.stats.conformal import Choice, fit_choice
 from unstained.stats.metrics import Floats, weighted_quantile
 from unstained.stats.novelty import familiar_limit
 from unstained.stats.splits import balanced_weights
 
 SMALL_SIZES = (1, 4, 16)
+LEAST_MARGIN = math.log(10)
+MARGIN_IN_DEVIATIONS = 3
+_LEAST_REPEATS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +30,7 @@ class HeldOut:
     patient: int
 
 
-def fit_rules(
-    held_out: Sequence[HeldOut], classes: Classes, error_level: float, suspect_floor: float
-) -> Rules:
+def fit_rules(held_out: Sequence[HeldOut], classes: Classes, error_level: float) -> Rules:
     scored = [one.evidence.scored for one in held_out]
     specimen = np.repeat(np.arange(len(held_out)), [rows.sum() for rows in scored])
     labels, patients = np.array([(one.label, one.patient) for one in held_out], dtype=np.intp).T
@@ -42,9 +44,9 @@ def fit_rules(
     limit = familiar_limit(novelty, weights)
     used = novelty <= limit
     specimen, scores, tissue, weights = specimen[used], scores[used], tissue[used], weights[used]
-    suspect, convincing = _field_thresholds(
-        classes.tumour_probability(scores), classes.is_tumour[labels[specimen]], weights, suspect_floor
-    )
+    tumour, from_tumour = classes.tumour_probability(scores), classes.is_tumour[labels[specimen]]
+    suspect, convincing = _field_thresholds(tumour, from_tumour, weights)
+    standing_out = _margin(log_odds(tumour[~from_tumour]), patients[specimen][~from_tumour])
     judged, starts = np.unique(specimen, return_index=True)
     rng = np.random.default_rng(0)
     fields = [rng.permutation(rows) for rows in np.split(np.arange(len(specimen)), starts[1:])]
@@ -59,18 +61,28 @@ def fit_rules(
     usual = int(np.ceil(np.median([len(rows) for rows in fields]) / 2))
     whole = choices(usual, None)
     small = [_no_bolder(choices(size, size), whole) for size in SMALL_SIZES if size < usual]
-    return Rules(classes, limit, suspect, convincing, (*small, whole))
+    return Rules(classes, limit, suspect, convincing, (*small, whole), standing_out)
 
 
-def _field_thresholds(
-    tumour: Floats, from_tumour: NDArray[np.bool_], weights: Floats, suspect_floor: float
-) -> tuple[float, float]:
+def _field_thresholds(tumour: Floats, from_tumour: NDArray[np.bool_], weights: Floats) -> tuple[float, float]:
     """These rest on the normal specimens, whose labels hold for every field. A tumour specimen's do not."""
     if from_tumour.all() or not from_tumour.any():
         return 0.5, 1.0
-    suspect = max(suspect_floor, weighted_quantile(tumour[~from_tumour], weights[~from_tumour], 0.99))
+    suspect = max(0.5, weighted_quantile(tumour[~from_tumour], weights[~from_tumour], 0.99))
     typical = weighted_quantile(tumour[from_tumour], weights[from_tumour], 0.5)
     return suspect, max(float(tumour[~from_tumour].max()), min(typical, 0.99), 0.8)
+
+
+def _margin(odds: Floats, patients: NDArray[np.intp]) -> float | None:
+    """How far a field must stand out, given how normal fields vary within a patient.
+
+    None if that is unknown.
+    """
+    known, patient = np.unique(patients, return_inverse=True)
+    if (repeats := len(odds) - len(known)) < _LEAST_REPEATS:
+        return None
+    within = odds - (np.bincount(patient, odds) / np.bincount(patient))[patient]
+    return max(LEAST_MARGIN, MARGIN_IN_DEVIATIONS * math.sqrt(within @ within / repeats))
 
 
 def _fit_choices(

@@ -123,10 +123,7 @@ class Experiment:
         for group in range(groups.max() + 1):
             self.progress("Calibrating", group / (groups.max() + 1))
             rules[group] = fit_rules(
-                _rows(self.held_out, groups != group),
-                self.plan.classes,
-                self.options.error_level,
-                self.plan.recipe.suspect_floor,
+                _rows(self.held_out, groups != group), self.plan.classes, self.options.error_level
             )
         outcomes = []
         for (index, fold), one, group in zip(

@@ -74,7 +74,7 @@ def run_study(
             exclusions += skipped
         final = experiment.fit_final()
         outcomes = experiment.outcomes()
-        rules = fit_rules(experiment.held_out, classes, options.error_level, recipe.suspect_floor)
+        rules = fit_rules(experiment.held_out, classes, options.error_level)
         progress("Measuring", 0)
         metrics = {
             "modality": recipe.modality,

@@ -21,6 +21,7 @@ PATCH_FIELDS = 3
 FAR_BEYOND_LIMIT = 2.0
 NO_NORMAL_CLASS = "This model was shown no normal tissue, so it cannot rule tumour out."
 CHANCE = "was not shown to beat chance"
+_SUREST = 1e-3
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Rules:
     """A field above this one was never seen in normal tissue, and is typical of tumour."""
     by_size: tuple[Choices, ...]
     """Fewer fields make a noisier mean, so small specimens have their own calibration. Ascending."""
+    standing_out: float | None = None
+    """Log odds above its specimen's median field, at which a field is suspect whatever its probability."""
 
 
 class Decision(NamedTuple):
@@ -103,6 +106,7 @@ def decide(evidence: Evidence, rules: Rules) -> Decision:
             return focus._replace(reason=reason, tumour_fraction=fraction)
     if whole.finding is Finding.NO_TUMOUR:
         doubt = _unassessed(evidence, rules.novelty_limit)
+        suspect |= _stands_out(evidence, tumour, rules.standing_out)
         if convincing.any() or _is_focus(evidence, suspect):
             doubt = (
                 f"Tumour is suspected in {suspect.sum()} of {used.sum()} fields, though the rest look normal."
@@ -110,6 +114,18 @@ def decide(evidence: Evidence, rules: Rules) -> Decision:
         if doubt:
             return Decision(Finding.UNCERTAIN, INCONCLUSIVE, doubt, whole.probabilities, fraction)
     return whole._replace(tumour_fraction=fraction)
+
+
+def log_odds(tumour: Floats) -> Floats:
+    return np.log((tumour + _SUREST) / (1 - tumour + _SUREST))
+
+
+def _stands_out(evidence: Evidence, tumour: Floats, margin: float | None) -> NDArray[np.bool_]:
+    """Patients differ more than their fields do, so a faint focus shows best against its own brain."""
+    odds, used = log_odds(tumour), evidence.used
+    # A field that is mostly glass strays further by chance.
+    excess = (odds - np.median(odds[used])) * np.sqrt(evidence.tissue / (evidence.tissue[used].max() + 1e-12))
+    return np.asarray(used & (excess > (np.inf if margin is None else margin)))
 
 
 def _nothing_to_judge(evidence: Evidence) -> str:

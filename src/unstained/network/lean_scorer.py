@@ -24,6 +24,8 @@ _COARSER_NOVELTY = (1.0, 1.0, 1.0, 0.4)
 """The weight in the embedding of each scale after the finest. The coarsest has few samples, and is noisy."""
 _LEARNED_NOVELTY = 0.3
 """The filters were taught to overlook all but the label, so they are worse at noticing what is new."""
+_RIM_ALLOWANCE = 0.4
+"""A power of a field's share of tissue. Chance alone would call for 0.5, and a patient's own traits for 0."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,7 @@ class LeanScorer:
         say = np.append(say, [_LEARNED_NOVELTY] * learned.shape[1])
         embedding = graph.op("Mul", graph.standardised(graph.op("Sqrt", pooled), np.sqrt(familiar)), say)
         # A mean over fewer cells strays further by chance, which must not make the specimen's rim unfamiliar.
-        steadiness = graph.op("Pow", graph.op("Flatten", graph.mean(tissue)), 0.25)
+        steadiness = graph.op("Pow", graph.op("Flatten", graph.mean(tissue)), _RIM_ALLOWANCE)
         return graph.serialise(
             scores=self._pool(graph, logits, over_tissue(logits), tissue),
             embedding=graph.op("Mul", embedding, steadiness),

@@ -61,8 +61,6 @@ class ThgRecipe(ImageRecipe):
 @dataclass(frozen=True)
 class DefaultRecipe(ThgRecipe, LeanRecipe):
     name: ClassVar[str] = "default"
-    # Tumour smaller than a field is diluted by the brain around it.
-    suspect_floor: ClassVar[float] = 0.35
 
 
 @dataclass(frozen=True)
