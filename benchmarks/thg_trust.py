@@ -25,7 +25,7 @@ from unstained.thg.phantom import Tissue
 
 CAPPED = {"steps": 300}
 FRESH = 40
-MOSAICS = 10
+MOSAICS = 20
 MOSAIC_PX = (3240, 3240)
 """Ten times the area of the training mosaics."""
 SMALL_MOSAIC_PX = (2048, 2048)
@@ -72,6 +72,10 @@ def mosaics(model, rng) -> Iterator[tuple[str, unstained.Diagnosis]]:
         kinds = {
             "normal, ten times the area": (normal, MOSAIC_PX),
             "normal, on glass": (layouts.on_glass(normal, rng), MOSAIC_PX),
+            "about 20% blood or necrosis at the rim, on glass": (
+                layouts.on_glass(layouts.edge(rng, 0.3, strange), rng),
+                SMALL_MOSAIC_PX,
+            ),
             "10% tumour in a patch": (layouts.patch(rng, 0.1), SMALL_MOSAIC_PX),
             "10% tumour in 10 spots of 160 um": (layouts.scattered(rng, 0.1), MOSAIC_PX),
             "20% blood or necrosis in a patch": (layouts.patch(rng, 0.2, strange), SMALL_MOSAIC_PX),

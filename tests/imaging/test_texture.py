@@ -16,15 +16,25 @@ def blobs(seed, side=40):
     return gaussian_filter(np.random.default_rng(seed).normal(size=(side, side)), 1).astype(np.float32)
 
 
-@pytest.mark.parametrize("samples", [8, 4, 2])
-def test_binary_patterns_match_a_count_pixel_by_pixel(samples):
+@pytest.mark.parametrize(
+    ("within", "staggered"), [(range(8), True), ([0, 2, 5, 7], True), ([0, 2, 4, 6], False), ([0, 4], False)]
+)
+def test_binary_patterns_match_a_count_pixel_by_pixel(within, staggered):
+    samples, chosen = len(within), np.add.outer([8, 16, 24], within).ravel()
     pixels, expected = blobs(0), np.zeros((3, 3, SHAPES))
-    for row in range(8, 32, 8 // samples):
-        for column in range(8, 32, 8 // samples):
+    for row in chosen:
+        for column in chosen:
             bits = [pixels[row + down, column + across] > pixels[row, column] for down, across in RING]
             changes = sum(bits[place] != bits[place - 1] for place in range(8))
             expected[row // 8 - 1, column // 8 - 1, sum(bits) if changes <= 2 else 9] += 1
-    assert pattern_shares(pixels, ALL, samples)[..., 2 * SHAPES :] == pytest.approx(expected / samples**2)
+    shares = pattern_shares(pixels, ALL, samples, staggered=staggered)
+    assert shares[..., 2 * SHAPES :] == pytest.approx(expected / samples**2)
+
+
+def test_a_shift_by_one_pixel_does_not_change_the_patterns_of_an_interlaced_scan():
+    pixels = blobs(0, 161) + np.float32(0.3) * (np.arange(161, dtype=np.float32) % 2)
+    even, odd = (pattern_shares(pixels[:160, at:][:, :160], ALL, 16).mean(axis=(0, 1)) for at in (0, 1))
+    assert even == pytest.approx(odd, abs=0.03)
 
 
 def test_a_dark_spot_has_eight_clearly_brighter_neighbours():

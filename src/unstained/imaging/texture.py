@@ -34,17 +34,21 @@ _SHAPE_OF = np.array([_shape_of(code) for code in range(256)], dtype=np.uint8)
 
 
 def pattern_shares(
-    pixels: NDArray[np.float32], tissue: NDArray[np.bool_], samples: int
+    pixels: NDArray[np.float32], tissue: NDArray[np.bool_], samples: int, *, staggered: bool = True
 ) -> NDArray[np.float32]:
     """The share of each pattern in each cell: rows x columns x `PATTERNS`.
 
     `pixels` is made of the cells of the mask `tissue`, of which the outermost ring only gives context. At
-    most `samples` pixels along each side of a cell are looked at.
+    most `samples` pixels along each side of a cell are looked at. If those are `staggered`, they meet every
+    phase of a pattern that repeats with the pixels, as compression blocks and interlaced scans do.
     """
     cell_px, inside = len(pixels) // len(tissue), tissue[1:-1, 1:-1]
     rows, columns = inside.shape
     samples = min(samples, cell_px)
-    centre, *ring = _neighbours(pixels, cell_px, cell_px // samples)
+    step, nth = cell_px // samples, np.arange(samples)
+    within = nth * step + staggered * (nth * step // samples)
+    down, along = (np.add.outer(cell_px * np.arange(1, cells + 1), within).ravel() for cells in inside.shape)
+    centre, *ring = _neighbours(pixels, down, along)
     contrast, scratch = np.zeros((2, *centre.shape), dtype=np.float32)
     for neighbour in ring:
         contrast += cv2.absdiff(neighbour, centre, scratch)
@@ -78,16 +82,12 @@ def _count(shapes: NDArray[Any], rows: int, columns: int) -> NDArray[np.float32]
     return counts.reshape(rows, columns, SHAPES).astype(np.float32)
 
 
-def _neighbours(pixels: NDArray[np.float32], margin_px: int, step: int) -> list[NDArray[np.float32]]:
-    """Every `step`th pixel inside the margin, and then each of their neighbours round the ring."""
-    rows, columns = ((px - 2 * margin_px) // step for px in pixels.shape)
-    # Arithmetic on strided rows is several times slower, so each phase of the columns is gathered once.
-    needed = {(margin_px + across) % step for across in (-1, 0, 1)}
-    phases = {phase: np.ascontiguousarray(pixels[:, phase::step]) for phase in needed}
-    return [
-        phases[left % step][top::step, left // step :][:rows, :columns]
-        for top, left in (np.array([(0, 0), *_RING]) + margin_px).tolist()
-    ]
+def _neighbours(
+    pixels: NDArray[np.float32], down: NDArray[np.intp], along: NDArray[np.intp]
+) -> list[NDArray[np.float32]]:
+    """The pixels in these rows and columns, and then each of their neighbours round the ring."""
+    columns = {shift: pixels.take(along + shift, axis=1, mode="wrap") for shift in (-1, 0, 1)}
+    return [columns[across].take(down + shift, axis=0, mode="wrap") for shift, across in ((0, 0), *_RING)]
 
 
 @lru_cache(maxsize=16)

@@ -29,7 +29,9 @@ _SURROUND_SIGMA = 3.0
 _CONTRAST_FLOOR = 0.1
 
 
-def encode(pixels: NDArray[np.float32], tissue: NDArray[np.bool_] | None = None) -> NDArray[np.uint8]:
+def encode(
+    pixels: NDArray[np.float32], tissue: NDArray[np.bool_] | None = None, *, staggered: bool = True
+) -> NDArray[np.uint8]:
     """Encode CYX pixels that hold whole cells and the margin. `tissue` says which of those cells count."""
     channels, rows, columns = len(pixels), *(px // CELL_PX for px in pixels.shape[1:])
     tissue = np.ones((rows, columns), dtype=bool) if tissue is None else tissue
@@ -41,7 +43,7 @@ def encode(pixels: NDArray[np.float32], tissue: NDArray[np.bool_] | None = None)
                 level = cv2.pyrDown(level)
             if scale == 1:
                 encoded[0, channel] = _locally_normalised(level, tissue)
-            shares = pattern_shares(level, tissue, samples)
+            shares = pattern_shares(level, tissue, samples, staggered=staggered)
             slots[channel, 1:-1, 1:-1, scale * PATTERNS :][..., :PATTERNS] = np.minimum(shares * 256, 255)
     slots[..., TISSUE_SLOT] = tissue
     blocks = slots.reshape(channels, rows, columns, BLOCK, BLOCK).swapaxes(2, 3)

@@ -34,6 +34,8 @@ class LeanRecipe(ImageRecipe):
     """Set aside the fields of tumour patients that look normal, rather than learn them as tumour."""
     finest_texture: bool = True
     """Read patterns between neighbouring pixels too, where noise and resampling also leave their mark."""
+    staggered: bool = True
+    """Count patterns on odd and even pixels alike, so that a shift by one pixel does not change a score."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,7 +64,8 @@ class LeanRecipe(ImageRecipe):
     def encode(self, tile: Tile, tissue_share: float) -> NDArray[np.uint8]:
         pixels = tile.resampled()
         # Dim tissue is flat too, so glass is only looked for where the gate found noise alone.
-        return encode(pixels, solid_cells(pixels.sum(axis=0), CELL_PX) if tissue_share < 1 else None)
+        tissue = solid_cells(pixels.sum(axis=0), CELL_PX) if tissue_share < 1 else None
+        return encode(pixels, tissue, staggered=self.staggered)
 
     def fit(self, training: TrainingSet, context: FitContext) -> Fit:
         self.check_trainable()
