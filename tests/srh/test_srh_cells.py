@@ -7,6 +7,7 @@ import tifffile
 
 from benchmarks.srh_nuclei import PHANTOM_COUNTS, count_cells, matches, phantom_field
 from unstained import Image
+from unstained.imaging.tiling import Tiling
 from unstained.srh.cells import survey
 from unstained.srh.phantom import simulate
 from unstained.srh.phantom_tissue import TISSUES
@@ -69,3 +70,16 @@ def test_one_channels_gain_does_not_move_the_count(data):
 def test_a_large_detector_offset_does_not_hide_the_nuclei():
     pixels = phantom_field("high-grade", 400, 0, seed=3).image.read()
     assert count_cells(Image(pixels + 20_000, 0.4))[0] == pytest.approx(400, rel=0.1)
+
+
+@pytest.mark.parametrize("pixel_um", [0.31, 0.43, 0.77])
+def test_a_point_keeps_its_place_in_the_image_through_resampling(pixel_um):
+    pixels = simulate("low-grade", np.random.default_rng(0), (403, 611), pixel_um).image.read()
+    image = Image(pixels, pixel_um)
+    tiles = Tiling(0.5, 100, 60, 1.5, margin_px=28).cut(image)
+    for tile, field in zip(tiles, survey(image, [0, 1], 100, 8), strict=True):
+        # The outer corners of the resampled pixels are those of the region that was read.
+        corners = np.array([(0, 0), field.cells.lipid.shape]) - 0.5
+        first = np.subtract(tile.place[2:4], [span.start for span in tile.inner])
+        expected = np.array([first, first + tile.region.shape[1:]]) - 0.5
+        np.testing.assert_allclose(field.in_image(corners), expected, atol=0.01)

@@ -7,6 +7,7 @@ from unstained import Image
 from unstained.errors import InputError
 from unstained.model.intake import as_specimen
 from unstained.recipe import Sample
+from unstained.specimen import Specimen
 from unstained.srh.comparison import MACROPHAGES, NUCLEI, PLOTTED, compare
 from unstained.srh.measure import measure
 from unstained.srh.phantom import CLASSES, simulate
@@ -37,6 +38,22 @@ def test_cells_are_placed_and_sized_in_microns_and_outlined_where_they_lie(tmp_p
     near = [inside[row : row + 7, column : column + 7].any() for row, column in yellow[::10]]
     assert len(near) > len(nuclei)
     assert np.mean(near) > 0.95
+
+
+def test_sizes_follow_a_pixel_size_that_is_too_near_the_working_one_to_be_resampled(tmp_path):
+    pixels = simulate(TISSUES["low-grade"], np.random.default_rng(0), (400, 400)).image.read()
+    samples = [Sample(as_specimen(Image(pixels, pixel_um))) for pixel_um in (0.49, 0.51)]
+    fine, coarse = records(measure(samples, DefaultRecipe(), tmp_path).tables["fields"])
+    assert coarse["mean_area_um2"] / fine["mean_area_um2"] == pytest.approx((0.51 / 0.49) ** 2)
+
+
+def test_every_image_that_cannot_be_measured_is_named_before_any_work(tmp_path):
+    pixels = np.zeros((2, 300, 300), np.uint16)
+    images = {"sound": Image(pixels, 0.5), "grey": Image(pixels[0], 0.5), "unscaled": Image(pixels)}
+    samples = [Sample(Specimen(name, (image,))) for name, image in images.items()]
+    with pytest.raises(InputError, match=r"grey: SRH needs a lipid.*\n.*unscaled: The pixel size is unknown"):
+        measure(samples, DefaultRecipe(), tmp_path)
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_blank_image_has_a_reason_and_no_counts(tmp_path):

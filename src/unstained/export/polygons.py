@@ -8,9 +8,6 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from unstained.recipe import Recipe
-from unstained.specimen import Image
-
 _GRID_PX = 0.01
 
 
@@ -30,37 +27,12 @@ def regions(
         yield shapely.orient_polygons(polygon), float(sums[label] / sizes[label])
 
 
-def cell_outlines(
-    recipe: Recipe, image: Image
-) -> Iterator[tuple[str, int, dict[str, Any], dict[str, float]]]:
-    """The kind, plane, GeoJSON geometry and shape of each cell. Only SRH shows cells."""
-    if recipe.modality != "srh":
-        return
-    from unstained.srh.cells import survey
-    from unstained.srh.features import in_microns
-    from unstained.srh.recipes import DefaultRecipe, ForestRecipe, SrhRecipe
-    from unstained.srh.shapes import LENGTH_POWERS
+def outlines(points: NDArray[np.floating], height: int, width: int) -> Iterator[dict[str, Any]]:
+    """The GeoJSON geometry of each ring of (row, column) points. It may have no coordinates.
 
-    assert isinstance(recipe, SrhRecipe)
-    finder = recipe if isinstance(recipe, ForestRecipe) else DefaultRecipe(recipe.channels)
-    names = [
-        name + ("_deg" if name == "orientation" else ("", "_um", "_um2")[power])
-        for name, power in LENGTH_POWERS.items()
-    ]
-    for field in survey(image, finder.channel_indices(image), finder.field_um, finder.nucleus_um):
-        if field.cells is None:
-            continue
-        for kind, found in (("nucleus", field.cells.nuclei), ("macrophage", field.cells.macrophages)):
-            corners = field.in_image(found.outlines.corners)[..., ::-1].astype(np.float64) + 0.5
-            shapes = np.column_stack(list(in_microns(found).values())).tolist()
-            for geometry, shape in zip(_valid(corners, image), shapes, strict=True):
-                if geometry["coordinates"]:
-                    yield kind, field.place[1], geometry, dict(zip(names, shape, strict=True))
-
-
-def _valid(corners: NDArray[np.float64], image: Image) -> Iterator[dict[str, Any]]:
-    """Outlines are cut at the image's edge, where they may fold; the largest piece of such a one is kept."""
-    corners = corners.clip(0, (image.width, image.height)).round(2)
+    Outlines are cut at the image's edge, where they may fold; the largest piece of such a one is kept.
+    """
+    corners = (points[..., ::-1].astype(np.float64) + 0.5).clip(0, (width, height)).round(2)
     rings = np.concatenate([corners, corners[:, :1]], axis=1)
     polygons = shapely.polygons(rings)
     clockwise = ~shapely.is_ccw(shapely.get_exterior_ring(polygons))

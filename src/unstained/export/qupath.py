@@ -17,7 +17,7 @@ import shapely
 from unstained.diagnosis import Finding
 from unstained.errors import InputError
 from unstained.export.destination import staged
-from unstained.export.polygons import cell_outlines, regions
+from unstained.export.polygons import outlines, regions
 from unstained.export.statement import Statement
 from unstained.formats.atomic import atomic_path, refuse_to_replace
 from unstained.formats.listing import visible
@@ -127,8 +127,19 @@ class _Objects:
             yield feature
 
     def _cells(self) -> Iterator[Feature]:
-        for kind, plane, geometry, measurements in cell_outlines(self.record.recipe, self.image):
-            yield self._classed("detection", kind, geometry, plane, measurements)
+        """Only SRH shows cells."""
+        if self.record.recipe.modality != "srh":
+            return
+        from unstained.srh.inventory import SHAPE_COLUMNS, cells_of
+        from unstained.srh.recipes import SrhRecipe
+
+        assert isinstance(self.record.recipe, SrhRecipe)
+        for cells in cells_of(self.image, self.record.recipe):
+            geometries = outlines(cells.corners, self.image.height, self.image.width)
+            for geometry, shape in zip(geometries, cells.shapes.tolist(), strict=True):
+                if geometry["coordinates"]:
+                    measurements = dict(zip(SHAPE_COLUMNS, shape, strict=True))
+                    yield self._classed("detection", cells.kind, geometry, cells.plane, measurements)
 
     def _classed(
         self, kind: str, name: str, geometry: Mapping[str, Any], plane: int, measurements: Mapping[str, float]

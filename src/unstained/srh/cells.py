@@ -1,5 +1,6 @@
 """Finds the nuclei and macrophages in each field of a two-channel image."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -70,13 +71,22 @@ class FieldOfView:
     tissue_um2: float
     rejected: str
     cells: Cells | None = None
+    region: tuple[int, int, int, int] = (0, 0, 0, 0)
+    """The top, left, height and width of the image's pixels that the arrays of `cells` cover."""
 
     def in_image(self, points: NDArray[np.floating]) -> Floats:
         """Turn (row, column) pairs in the arrays of `cells` into the image's own pixels."""
+        return np.asarray((points + 0.5) * self._zoom - 0.5 + self.region[:2], np.float32)
+
+    @property
+    def working_pixel_um(self) -> float:
+        """It is only near `PIXEL_SIZE_UM`, as an image within a few percent of that is not resampled."""
+        return math.sqrt(self._zoom.prod() * self.area_um2 / math.prod(self.place[4:]))
+
+    @property
+    def _zoom(self) -> NDArray[np.float64]:
         assert self.cells is not None
-        starts, stops = np.array([(span.start, span.stop) for span in self.cells.inner]).T
-        scale = np.array(self.place[4:]) / (stops - starts)
-        return np.asarray((points - starts + 0.5) * scale - 0.5 + self.place[2:4], np.float32)
+        return np.asarray(np.divide(self.region[2:], self.cells.lipid.shape))
 
 
 def survey(
@@ -111,7 +121,9 @@ def _examined(field: FieldOfView, tile: Tile, nucleus_um: float) -> FieldOfView:
     macrophages = identify.macrophages(lipid, nuclear, _MACROPHAGE_UM / PIXEL_SIZE_UM)
     found = (_measured(outlines, inner, lipid.shape) for outlines in (nuclei, macrophages))
     cells = Cells(lipid, protein, nuclear, inner, tissue, *found)
-    return replace(field, tissue_um2=field.area_um2 * share, cells=cells)
+    top, left = (start - span.start for start, span in zip(tile.place[2:4], tile.inner, strict=True))
+    region = (top, left, tile.region.shape[1], tile.region.shape[2])
+    return replace(field, tissue_um2=field.area_um2 * share, cells=cells, region=region)
 
 
 def coarse_window(inner: tuple[slice, slice]) -> tuple[slice, ...]:
@@ -130,10 +142,8 @@ def _resampled(tile: Tile) -> tuple[Floats, tuple[slice, slice]]:
     pixels = as_floats(tile.region)
     # Averaging over areas costs eight times as much, and a slight shrinking skips no pixel without it.
     method = cv2.INTER_AREA if pixels.shape[1] > 1.5 * size[0] else cv2.INTER_LINEAR
-    return np.stack([cv2.resize(one, size[::-1], interpolation=method) for one in pixels]), (
-        inner[0],
-        inner[1],
-    )
+    resized = np.stack([cv2.resize(one, size[::-1], interpolation=method) for one in pixels])
+    return resized, (inner[0], inner[1])
 
 
 def _measured(outlines: Outlines, inner: tuple[slice, slice], shape: tuple[int, ...]) -> Objects:

@@ -26,8 +26,8 @@ _USUAL = {
 _FOUR_TYPICAL = np.array([-1.0, -0.5, 0.5, 1.0])
 
 
-def in_microns(objects: Objects) -> Columns:
-    return {name: objects.shapes[name] * PIXEL_SIZE_UM**power for name, power in LENGTH_POWERS.items()}
+def in_microns(objects: Objects, pixel_size_um: float = PIXEL_SIZE_UM) -> Columns:
+    return {name: objects.shapes[name] * pixel_size_um**power for name, power in LENGTH_POWERS.items()}
 
 
 def paper_features(cells: Cells, area_um2: float) -> dict[str, float]:

@@ -30,18 +30,6 @@ class Question:
     answers: NDArray[np.intp]
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
-    question: Question
-    forest: Any
-    correction: NDArray[np.float64]
-    """Multiplies the forest's votes, so that every answer starts out as likely as another."""
-
-    @property
-    def to_classes(self) -> NDArray[np.float64]:
-        return np.asarray(self.forest.classes_[:, None] == self.question.answers, np.float64)
-
-
 def questions(classes: Classes) -> Iterator[Question]:
     tumour = classes.is_tumour
     if classes.detects:
@@ -58,22 +46,23 @@ def fit_forests(training: TrainingSet, learn: Learner, inputs: Sequence[int], fa
     checked = np.unique(np.linspace(0, len(training) - 1, _CHECKED_ROWS, dtype=np.intp))
     expected = np.ones((len(checked), len(training.classes)))
     given = graph.op("Gather", graph.fields, graph.constant(inputs, np.int64), axis=1)
-    scores, stages = graph.constant(expected[:1]), []
+    scores, forests = graph.constant(expected[:1]), {}
     for question in questions(training.classes):
         answers, unasked = question.answers[training.labels], question.answers < 0
         rows = answers >= 0
         forest, shares = learn(features[rows][:, inputs], answers[rows], training.patients[rows])
-        stages.append(stage := Stage(question, forest, 1 / shares))
-        votes = graph.op("Mul", graph.forest(given, forest), stage.correction)
-        votes = graph.op("LpNormalization", votes, p=1)
-        spread, floor = (1 - _DOUBT) * stage.to_classes, np.where(unasked, 1, _DOUBT / len(shares))
+        forests[question.title] = forest
+        correction = 1 / shares  # Every answer starts out as likely as another.
+        votes = graph.op("LpNormalization", graph.op("Mul", graph.forest(given, forest), correction), p=1)
+        spread = (1 - _DOUBT) * (forest.classes_[:, None] == question.answers)
+        floor = np.where(unasked, 1, _DOUBT / len(shares))
         scores = graph.op("Mul", scores, graph.affine(votes, spread, floor))
-        own = forest.predict_proba(features[checked][:, inputs]) * stage.correction
+        own = forest.predict_proba(features[checked][:, inputs]) * correction
         expected *= own / own.sum(axis=1, keepdims=True) @ spread + floor
     embedding = _departure(graph, scores, features[:, familiar], training.labels, familiar)
     notes = {
-        "importance": {stage.question.title: stage.forest.feature_importances_ for stage in stages},
-        "mtry": {stage.question.title: stage.forest.max_features for stage in stages},
+        "importance": {title: forest.feature_importances_ for title, forest in forests.items()},
+        "mtry": {title: forest.max_features for title, forest in forests.items()},
     }
     return Fit(graph.finish(scores=scores, embedding=embedding), checked, expected, notes)
 

@@ -19,25 +19,21 @@ from unstained.specimen import Image
 from unstained.srh.cells import FieldOfView, survey
 from unstained.srh.comparison import MACROPHAGES, NUCLEI, compare
 from unstained.srh.contrast import Floats
-from unstained.srh.features import PAPER_FIELD_UM, in_microns
+from unstained.srh.features import PAPER_FIELD_UM
+from unstained.srh.inventory import SHAPE_COLUMNS, Listed, cells_in
 from unstained.srh.outline_picture import COLOURS, outlined
 from unstained.srh.recipes import ForestRecipe
 from unstained.srh.render import render
-from unstained.srh.shapes import LENGTH_POWERS
 
-_SHAPES = [
-    name + ("_deg" if name == "orientation" else ("", "_um", "_um2")[power])
-    for name, power in LENGTH_POWERS.items()
-]
 _WHERE = ["patient", "label", "specimen", "image", "plane", "field"]
 _MEASURES = [
     NUCLEI,
     MACROPHAGES,
     "nuclei_per_mm2",
     "macrophages_per_mm2",
-    *(f"mean_{name}" for name in _SHAPES),
+    *(f"mean_{name}" for name in SHAPE_COLUMNS),
 ]
-CELL_COLUMNS = [*_WHERE, "kind", "x_um", "y_um", *_SHAPES]
+CELL_COLUMNS = [*_WHERE, "kind", "x_um", "y_um", *SHAPE_COLUMNS]
 FIELD_COLUMNS = [
     *_WHERE,
     "x_um",
@@ -66,6 +62,7 @@ def measure(samples: Sequence[Sample], recipe: Recipe, out: Path) -> Measurement
     """Writes each image's outlines under `out`, and returns the tables and the report's panels."""
     if not isinstance(recipe, ForestRecipe):
         raise InputError(f"The `{recipe.name}` recipe finds no cells. Measure with `default` or `paper`.")
+    _check(samples, recipe)
     results = _Results()
     for number, sample in enumerate(samples, start=1):
         name = re.sub(r"[^\w-]+", "-", Path(sample.specimen.name).name.split(".")[0])[:60]
@@ -86,6 +83,19 @@ def measure(samples: Sequence[Sample], recipe: Recipe, out: Path) -> Measurement
     return Measurements(tables, [*panels, _summary(results.fields)])
 
 
+def _check(samples: Sequence[Sample], recipe: ForestRecipe) -> None:
+    problems = []
+    for sample in samples:
+        for image in sample.specimen.images:
+            try:
+                recipe.channel_indices(image)
+                pixel_size_of(image)
+            except InputError as error:
+                problems.append(f"{sample.specimen.name}: {error}")
+    if problems:
+        raise InputError.listing("These cannot be measured:", list(dict.fromkeys(problems))[:10])
+
+
 def _measure_image(sample: Sample, part: int, recipe: ForestRecipe, stem: Path, results: _Results) -> None:
     image = sample.specimen.images[part]
     pixel_um = pixel_size_of(image)
@@ -97,15 +107,14 @@ def _measure_image(sample: Sample, part: int, recipe: ForestRecipe, stem: Path, 
         _, plane, top, left, height, width = one.place
         where = [sample.patient, sample.label, sample.specimen.name, part + 1, plane + 1, number + 1]
         box_um = [px * pixel_um for px in (left, top, width, height)]
-        results.fields.append([*where, *box_um, one.rejected, one.tissue_um2, *_field_measures(one)])
-        if one.cells is None:
-            continue
-        usable.append((one.tissue_um2, one.place))
-        for kind, objects in (("nucleus", one.cells.nuclei), ("macrophage", one.cells.macrophages)):
-            polygons[plane, kind].append(one.in_image(objects.outlines.corners))
-            centres = one.in_image(np.column_stack([objects.shapes["row"], objects.shapes["column"]]))
-            numbers = np.column_stack([(centres[:, ::-1] + 0.5) * pixel_um, *in_microns(objects).values()])
-            results.cells += [[*where, kind, *row] for row in numbers.tolist()]
+        found = list(cells_in(one))
+        results.fields.append([*where, *box_um, one.rejected, one.tissue_um2, *_field_measures(one, found)])
+        if found:
+            usable.append((one.tissue_um2, one.place))
+        for cells in found:
+            polygons[plane, cells.kind].append(cells.corners)
+            numbers = np.column_stack([(cells.centres[:, ::-1] + 0.5) * pixel_um, cells.shapes])
+            results.cells += [[*where, cells.kind, *row] for row in numbers.tolist()]
     picture = outlined(render(image, recipe), {key: np.concatenate(some) for key, some in polygons.items()})
     fits_png = image.planes == 1 and max(image.height, image.width) <= LONGEST_PNG_PX
     write_picture(stem.with_name(stem.name + (".png" if fits_png else ".ome.tif")), picture)
@@ -114,16 +123,15 @@ def _measure_image(sample: Sample, part: int, recipe: ForestRecipe, stem: Path, 
         results.examples[group] = _example(picture, max(usable)[1], sample)
 
 
-def _field_measures(one: FieldOfView) -> list[Any]:
-    if one.cells is None:
+def _field_measures(one: FieldOfView, found: Sequence[Listed]) -> list[Any]:
+    if not found:
         return [None] * (2 + len(_MEASURES))
-    counts = [len(one.cells.nuclei), len(one.cells.macrophages)]
-    shapes = in_microns(one.cells.nuclei).values()
+    counts = [len(cells.shapes) for cells in found]
     return [
         *counts,
         *(count * PAPER_FIELD_UM**2 / one.area_um2 for count in counts),
         *(count * 1e6 / one.tissue_um2 for count in counts),
-        *(values.mean() if len(values) else math.nan for values in shapes),
+        *(values.mean() if len(values) else math.nan for values in found[0].shapes.T),
     ]
 
 

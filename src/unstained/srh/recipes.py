@@ -183,9 +183,8 @@ class PaperRecipe(ForestRecipe):
     ) -> tuple[Any, NDArray[np.float64]]:
         from unstained.srh.paper_forest import best_out_of_bag
 
-        return best_out_of_bag(features, answers, self.trees, context), np.unique_counts(
-            answers
-        ).counts / len(answers)
+        shares = np.unique_counts(answers).counts / len(answers)
+        return best_out_of_bag(features, answers, self.trees, context), shares
 
     def explain(self, training: TrainingSet, final: Fit, splits: Sequence[Fit]) -> list[Panel]:
         from unstained.srh.paper_forest import by_field_protocol
