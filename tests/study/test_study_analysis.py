@@ -125,6 +125,29 @@ def test_one_category_and_missing_answers_give_a_report_without_nan(analyse, tmp
     assert "nan" not in (printed + (tmp_path / "out" / "report.html").read_text()).replace("nan-", "")
 
 
+@pytest.mark.parametrize(
+    ("absent", "answer"), [("lesional", ["", "", "gliosis"]), ("grade", ["no", "", ""])], ids=str
+)
+def test_a_missed_tumour_has_the_wrong_grade_whichever_columns_say_so(analyse, absent, answer):
+    rows = rows_for(np.tile(TRUE, (1, 2, 1)))
+    rows[1][3:6] = answer
+    found = analyse(rows, without=(absent,))[2]["levels"]["grade"]["readers"]["R1"]["arms"]["SRH"]
+    assert (found["right"], found["answered"]) == (19, 20)
+
+
+def test_a_verdict_goes_to_the_case_whose_whole_name_its_file_has(analyse, tmp_path):
+    rows = rows_for(np.tile(TRUE, (1, 2, 1)))
+    for row in rows:
+        row[1] = {"QX-00": "7", "QX-01": "7.1"}.get(row[1], row[1])
+    line = {"specimen": "scans/7.1.ome.tif", "finding": "no tumour detected", "verdict": "normal"}
+    (tmp_path / "verdicts.jsonl").write_text(json.dumps(line))
+    levels = analyse(rows, "--verdicts", tmp_path / "verdicts.jsonl")[2]["levels"]
+    assert levels["lesional"]["readers"]["Model"]["arms"]["SRH"]["confusion"] == {
+        "lesional": {"not lesional": 1},
+        "not lesional": {},
+    }
+
+
 def test_free_text_is_scored_only_once_the_organiser_has_mapped_it(analyse, said, tmp_path):
     rows = rows_for(said)
     expected = analyse(rows)[2]

@@ -133,7 +133,7 @@ def analyse(
         margin: By default the study's own, or else 0.1.
     """
     from unstained.formats.tables import write_csv
-    from unstained.study import database, organiser, report, results
+    from unstained.study import database, organiser, report, results, tables
     from unstained.study.coding import read_mapping
     from unstained.study.model_reader import read_verdicts
     from unstained.study.responses import read_responses
@@ -163,13 +163,13 @@ def analyse(
     if out:
         write_text(out / "report.html", report.study_page(found).html())
         write_csv(out / "table.csv", table.columns, table.rows)
-        results.write_figures(found, out)
+        tables.write_figures(found, out)
         if ours:
             answers = organiser.answer_table(ours)
             write_csv(out / "answers.csv", answers.columns, answers.rows)
         warn(f"Report: {out / 'report.html'}")
     if found.unmapped:
-        _ask_for_mapping(found.unmapped, out and results.draft_mapping(found, meanings, out))
+        _ask_for_mapping(found.unmapped, out and tables.draft_mapping(found, meanings, out))
     return SOME_FAILED if found.unmapped else DONE
 
 

@@ -1,6 +1,7 @@
 """What can be said of a case, at the three levels of Hollon et al. (2018), and the ways people write it."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from unstained.errors import InputError
@@ -58,6 +59,11 @@ class Response:
     case: str
     arm: str
     call: Call
+
+
+def call_from(row: Mapping[str, str], diagnosis: str | None) -> Call:
+    """A sheet's row, with whichever of the `lesional` and `grade` columns it has."""
+    return Call(lesional_from(row.get("lesional", "")), grade_from(row.get("grade", "")), diagnosis)
 
 
 def is_unsure(text: str) -> bool:

@@ -1,7 +1,7 @@
 """Turns answers into classes at each level. Words that no one has mapped are never guessed at."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from unstained.errors import InputError
@@ -34,11 +34,7 @@ def read_mapping(path: Path) -> dict[str, Call]:
     for number, row in table.rows.items():
         with table.checking(number):
             if row["diagnosis"]:
-                lesional, grade = (
-                    calls.lesional_from(row.get("lesional", "")),
-                    calls.grade_from(row.get("grade", "")),
-                )
-                meaning = Call(lesional, grade, classes.of(row["diagnosis"]))
+                meaning = calls.call_from(row, classes.of(row["diagnosis"]))
                 if mapping.setdefault(answers.of(row["answer"]), meaning) != meaning:
                     raise InputError(f"{row['answer']!r} is mapped differently in an earlier row")
     table.refuse_if_faulty()
@@ -114,15 +110,18 @@ def _codes(
         call = answer.call
         if not getattr(glossary.study.truth[answer.case], level):
             continue
-        if level != "diagnosis" and level in asked:
-            said = _at(level, call)
-        elif call.diagnosis:
-            meaning = glossary.meaning(call.diagnosis) or Call(grade=calls.grade_named(call.diagnosis))
-            said = _at(level, Call(call.lesional or meaning.lesional, meaning.grade, meaning.diagnosis))
-            if said is None:
-                return None
+        named = Call()
+        if call.diagnosis:
+            named = glossary.meaning(call.diagnosis) or Call(grade=calls.grade_named(call.diagnosis))
+        lesional = call.lesional or named.lesional
+        if level == "lesional" and level in asked:
+            said = call.lesional
+        elif level == "grade" and level in asked:
+            said = _at(level, call if call.grade else Call(lesional))
         else:
-            continue
+            said = _at(level, replace(named, lesional=lesional))
+            if said is None and call.diagnosis:
+                return None
         if said:
             codes[answer.reader, answer.case, answer.arm] = said
     return codes

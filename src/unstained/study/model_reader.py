@@ -71,7 +71,7 @@ def _case_of(row: Mapping[str, str], names: Spellings, sources: Mapping[Path, st
     if row.get("case"):
         return names.find(row["case"])
     specimen = Path(row.get("specimen", ""))
-    by_name = (
-        names.find(name) for name in (str(specimen), specimen.name.split(".")[0], row.get("patient", ""))
-    )
+    # Codes may hold dots: 7.1.ome.tif is case 7.1 sooner than case 7.
+    stems = (specimen.name.rsplit(".", cuts)[0] for cuts in range(specimen.name.count(".") + 1))
+    by_name = map(names.find, (str(specimen), *stems, row.get("patient", "")))
     return sources.get(specimen.resolve()) or next(filter(None, by_name), None)

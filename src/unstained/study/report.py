@@ -119,7 +119,7 @@ def _accuracy(level: OfLevel) -> Table:
             arm,
             f"{one.right}/{one.answered}",
             _share(one.accuracy),
-            _kappa(one.kappa_with_truth),
+            _with_interval(one.kappa_with_truth),
             _errors(one),
         ]
         for reader, found in level.readers.items()
@@ -183,7 +183,7 @@ def _outcome(gap: Comparison, margin: float) -> str:
 
 
 def _agreement(found: Agreement) -> list[str]:
-    return [str(found.cases), _share(found.raw), _kappa(found.kappa)]
+    return [str(found.cases), _share(found.raw), _with_interval(found.kappa)]
 
 
 def _tally(found: InArm) -> str:
@@ -194,13 +194,13 @@ def _value(estimate: Estimate, style: str = "z.2f") -> str:
     return "–" if math.isnan(estimate.value) else f"{estimate.value:{style}}"
 
 
-def _kappa(estimate: Estimate, style: str = "z.2f") -> str:
+def _with_interval(estimate: Estimate, style: str = "z.2f") -> str:
     return interval(None if math.isnan(estimate.value) else estimate._asdict(), style)
 
 
 def _share(estimate: Estimate) -> str:
-    return _kappa(estimate, ".0%")
+    return _with_interval(estimate, ".0%")
 
 
 def _points(estimate: Estimate) -> str:
-    return _kappa(Estimate(*(100 * value for value in estimate)), "+z.1f")
+    return _with_interval(Estimate(*(100 * value for value in estimate)), "+z.1f")

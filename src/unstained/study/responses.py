@@ -60,11 +60,7 @@ def read_responses(
             key = readers.of(row["reader"]), case, arms.of(row["arm"])
             if key in answers:
                 raise InputError("{} has already answered {} in {}".format(*key))
-            lesional, grade = (
-                calls.lesional_from(row.get("lesional", "")),
-                calls.grade_from(row.get("grade", "")),
-            )
-            answers[key] = Response(*key, Call(lesional, grade, row.get("diagnosis") or None))
+            answers[key] = Response(*key, calls.call_from(row, row.get("diagnosis") or None))
     table.refuse_if_faulty()
     found = list(arms.first.values())
     if len(found) > 2:
