@@ -10,6 +10,7 @@ from unstained.raman import despike, phantom, preprocess
 from unstained.raman.axis import common_axis, regular_axis, resampler, shortfall
 from unstained.raman.baseline import fit_baseline
 from unstained.raman.preprocessing import smooth
+from unstained.raman.recipes import PaperRecipe
 
 AXIS = phantom.SHIFT_CM1
 CLEAN = 2000 * phantom.pure_spectra(AXIS)[:3].sum(axis=0) + 8000 * np.exp(-(((AXIS - 1500) / 1400) ** 2))
@@ -66,6 +67,21 @@ def test_a_spectrums_result_does_not_depend_on_its_neighbours():
 def test_smoothing_is_savitzky_golays(points):
     rows = noisy(0, 3)
     np.testing.assert_allclose(smooth(rows, points), savgol_filter(rows, points, 3), rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("setting", "value"),
+    [
+        ("range_cm1", (600, 1e12)),
+        ("step_cm1", np.inf),
+        ("smoothing_points", 10**6),
+        ("baseline_threshold", np.inf),
+        ("svm_cost", np.inf),
+    ],
+)
+def test_a_setting_far_out_of_range_is_refused_by_name(setting, value):
+    with pytest.raises(unstained.InputError, match=setting):
+        PaperRecipe(**{setting: value})
 
 
 def test_missing_values_are_refused_by_row():

@@ -23,6 +23,8 @@ from unstained.stats.metrics import Floats
 SILENT_CM1 = (1850.0, 2200.0)
 BINS = 256
 MOST_MASKED = 0.6
+FARTHEST_CM1 = 20_000.0
+SVM_COSTS = (1e-9, 1e9)
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,12 @@ class RamanRecipe(Recipe):
         starts, ends = self.masked_cm1[::2], self.masked_cm1[1::2]
         if len(starts) != len(ends) or any(start >= end for start, end in zip(starts, ends, strict=True)):
             raise InputError("masked_cm1 takes each region's start and then its end, as 1550,1560,2320,2340.")
-        if self.step_cm1 is not None and not self.step_cm1 >= 0.05:
-            raise InputError("step_cm1 must be at least 0.05.")
-        if self.smoothing_points < 1 or not 0 <= self.baseline_order <= 30 or not self.baseline_threshold > 0:
-            raise InputError(
-                "smoothing_points and baseline_threshold must be positive, and baseline_order 0 to 30."
-            )
+        if not all(abs(end) <= FARTHEST_CM1 for end in self.range_cm1 or ()):
+            raise InputError(f"range_cm1 takes two Raman shifts up to {FARTHEST_CM1:g}, as 600,1800.")
+        self.require_within("step_cm1", 0.05, 1000)
+        self.require_within("smoothing_points", 1, 2001)
+        self.require_within("baseline_order", 0, 30)
+        self.require_within("baseline_threshold", 1e-12, 1000)
 
     @property
     def axis(self) -> Axis:
@@ -63,9 +65,8 @@ class RamanRecipe(Recipe):
     def bins(self) -> Floats:
         """A matrix that averages neighbouring points, leaving about `BINS` values."""
         points = len(self.axis)
-        members = np.arange(points)[:, None] // max(1, points // BINS) == np.arange(
-            points // max(1, points // BINS)
-        )
+        size = max(1, points // BINS)
+        members = np.arange(points)[:, None] // size == np.arange(points // size)
         return np.asarray(members / members.sum(axis=0))
 
     def adapted_to(self, specimens: Sequence[Specimen]) -> Self:
@@ -149,14 +150,10 @@ class PaperRecipe(RamanRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (
-            min(self.components or [1]) < 1
-            or not 2 <= self.components_searched <= 15
-            or not self.svm_cost > 0
-        ):
-            raise InputError(
-                "components count from 1, components_searched is 2 to 15, and svm_cost is positive."
-            )
+        if min(self.components or [1]) < 1:
+            raise InputError("components are counted from 1, as 1,2,6.")
+        self.require_within("components_searched", 2, 15)
+        self.require_within("svm_cost", *SVM_COSTS)
 
     def fit(self, training: TrainingSet, context: FitContext) -> Fit:
         from unstained.raman.pca_svm import fit_pca_svm
@@ -196,8 +193,7 @@ class MarginRecipe(RamanRecipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.svm_cost > 0:
-            raise InputError("svm_cost must be positive.")
+        self.require_within("svm_cost", *SVM_COSTS)
 
     def adapted_to(self, specimens: Sequence[Specimen]) -> Self:
         adapted = super().adapted_to(specimens)
