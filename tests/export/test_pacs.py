@@ -182,6 +182,13 @@ def test_nothing_is_sent_if_one_file_is_cut_short_or_has_no_patient(run, study, 
     assert not received
 
 
+def test_a_folder_with_only_an_index_has_nothing_to_send(run, study, stand_in, tmp_path):
+    shutil.copy(study / "summary.dcm", tmp_path / "DICOMDIR")
+    status, _, err = run("send", tmp_path, "--to", stand_in(lambda event: 0))
+    assert status == 2
+    assert "holds no DICOM files" in err
+
+
 @pytest.mark.parametrize(
     "text", ["localhost:104", "A@localhost", "A@localhost:0", f"{'A' * 17}@localhost:104"]
 )

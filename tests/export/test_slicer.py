@@ -122,6 +122,17 @@ def test_nothing_about_a_position_is_guessed(export, sheet, flags, complaint):
     assert complaint in err
 
 
+def test_biopsies_whose_names_differ_only_in_letter_case_keep_their_own_findings(
+    export, diagnosed, small_source, tmp_path
+):
+    case = diagnosed(small_source, tmp_path / "case" / "A1").parent
+    if (case / "a1").exists():
+        pytest.skip("this file system ignores letter case")
+    diagnosed(small_source, case / "a1", finding=Finding.NO_TUMOUR, verdict="normal")
+    (markup,) = export("specimen,x,y,z,coordinates\na1,1,2,3,LPS", case=case)[2]["markups"]
+    assert markup["controlPoints"][0]["label"] == "a1: PHANTOM MODEL - NO TUMOUR DETECTED"
+
+
 def test_a_biopsy_without_a_position_is_named_and_a_changed_one_refused(
     export, diagnosed, small_source, tmp_path
 ):

@@ -59,9 +59,8 @@ class Context:
     def acquired(self) -> str:
         """A slide must have this time. Without a source DICOM, it is when the instrument wrote its files."""
         known = self.identity
-        date_and_time = known.get("AcquisitionDate", "") and known["AcquisitionDate"] + known.get(
-            "AcquisitionTime", ""
-        )
+        date = known.get("AcquisitionDate")
+        date_and_time = date and date + known.get("AcquisitionTime", "")
         return known.get("AcquisitionDateTime") or date_and_time or f"{self._written_at:%Y%m%d%H%M%S%z}"
 
     def uid(self, *part: object) -> str:

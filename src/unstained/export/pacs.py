@@ -92,10 +92,11 @@ def _headers(folder: Path) -> dict[Path, Dataset]:
     if not folder.exists():
         raise InputError(f"{folder} does not exist.")
     found = files_under(folder) if folder.is_dir() else [folder]
+    found = [path for path in found if path.name != "DICOMDIR"]
     paths = [path for path in found if path.suffix.lower() == ".dcm" or is_dicom(path)]
     if not paths:
         raise InputError(f"{folder} holds no DICOM files. `export --to dicom` writes them.")
-    headers = {path: _header(path) for path in paths if path.name != "DICOMDIR"}
+    headers = {path: _header(path) for path in paths}
     return dict(
         sorted(headers.items(), key=lambda one: (one[1].get("Modality") == "SM", one[0].stat().st_size))
     )

@@ -50,7 +50,8 @@ def _name(record: Record) -> str:
 
 
 def _named(records: Sequence[Record], name: str) -> Record:
-    for record in records:
+    """Letter case counts only between folders that differ in nothing else."""
+    for record in sorted(records, key=lambda one: _name(one) != name):
         if normalize("NFC", _name(record)).casefold() == normalize("NFC", name).casefold():
             return record
     raise InputError(f"there is no diagnosis of {name}, only of {', '.join(map(_name, records))}")
