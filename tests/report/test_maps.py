@@ -6,10 +6,14 @@ from PIL import Image as Pictures
 from tests.mapped import mapped
 from unstained.diagnosis import Finding
 from unstained.formats.images import read_image
-from unstained.report.maps import map_panels, write_maps
+from unstained.report.maps import MapPictures, map_panels
 from unstained.specimen import Specimen, Spectra
 
 NAN = np.nan
+
+
+def write_maps(specimen, diagnosis, recipe, folder):
+    return MapPictures(specimen, diagnosis, recipe).write(folder)
 
 
 @pytest.mark.parametrize("shape", [(301, 517), (2999, 4111), (5003, 611)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from unstained.diagnosis import INCONCLUSIVE, NON_DIAGNOSTIC, PHANTOM_NOTICE, RESEARCH_USE, Finding
+from unstained.report import wording
 
 PHANTOM_SPECIMEN = "This specimen is a phantom (simulated tissue), and not from a patient."
 NO_ANSWER = "No answer was reached: this does not rule tumour out."
@@ -57,12 +58,10 @@ class Statement:
         summary, lines = self.summary, []
         verdict, fraction = summary["verdict"], summary["tumour_fraction"]
         if verdict not in (INCONCLUSIVE, NON_DIAGNOSTIC):
-            lines.append(
-                f"Verdict: {verdict} (probability {min(summary['probabilities'][verdict], 0.99):.0%})."
-            )
+            lines.append(wording.verdict_sentence(verdict, summary["probabilities"]))
         lines += [summary["reason"], "" if self.is_definite else NO_ANSWER]
         if fraction is not None and self.finding is not Finding.NON_DIAGNOSTIC:
-            lines.append(f"{fraction:.0%} of the assessed tissue looks like tumour.")
+            lines.append(f"{wording.share(fraction)} of the assessed tissue looks like tumour.")
         reasons = "; ".join(
             f"{number} {reason}" for reason, number in list(summary.get("rejections", {}).items())[:3]
         )

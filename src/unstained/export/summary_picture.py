@@ -6,11 +6,11 @@ import numpy as np
 from PIL import Image as Pictures
 from PIL import ImageDraw
 
-from unstained.diagnosis import Finding
 from unstained.export.dicom_common import Context
 from unstained.export.statement import COLOURS, Statement
-from unstained.imaging.contact_sheet import Rgb, contact_sheet, font_of, with_legend
-from unstained.imaging.overlay import KEY, KEY_PROBABILITIES, Overlay, tint
+from unstained.imaging.contact_sheet import Rgb, font_of
+from unstained.imaging.overlay import Overlay
+from unstained.report.maps import beside_its_map
 
 _LEAST_WIDTH_PX = 1400
 _LABEL_WIDTH_PX = 640
@@ -49,7 +49,7 @@ def label_picture(context: Context) -> Rgb:
 
 def _banner(statement: Statement, width: int, size_px: int) -> Rgb:
     """The words carry the meaning, since many PACS screens are grey."""
-    ink = _WHITE if statement.finding in (Finding.TUMOUR, Finding.NO_TUMOUR) else _BLACK
+    ink = _WHITE if statement.is_definite else _BLACK
     return np.concatenate(
         [
             _text([statement.headline], width, size_px, ink, COLOURS[statement.finding]),
@@ -61,14 +61,7 @@ def _banner(statement: Statement, width: int, size_px: int) -> Rgb:
 def _figure(overlay: Overlay, *, mapped: bool) -> Rgb:
     if not mapped:
         return overlay.tissue
-    height, width = overlay.tinted.shape[:2]
-    pair = contact_sheet([overlay.tissue, overlay.tinted], ["", ""], 1 if width > 2 * height else 2)
-    plain = np.full((20, 32, 3), 170, dtype=np.uint8)
-    swatches = {
-        name: tint(plain, np.full(plain.shape[:2], probability, dtype=np.float32))
-        for name, probability in zip(KEY, KEY_PROBABILITIES, strict=True)
-    }
-    return with_legend(pair, swatches, [f"The map shows the evidence; the finding is above. {overlay.note}"])
+    return beside_its_map(overlay, [f"The map shows the evidence; the finding is above. {overlay.note}"])
 
 
 def _text(

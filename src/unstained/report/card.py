@@ -35,7 +35,7 @@ def card_rows(model: Model) -> list[tuple[str, str]]:
         f"{name} ({marks.get(name, '')}{wording.counted(count['patients'], 'patient')})"
         for name, count in metrics["cohort"]["classes"].items()
     ]
-    keeps = "keeps some training fields" if metrics["keeps_training_fields"] else "keeps no training field"
+    keeps = "some training fields" if metrics["keeps_training_fields"] else "no training field"
     return [
         ("Model", f"{model.recipe.modality}, recipe {model.recipe.name}"),
         ("Classes", "; ".join(classes)),
@@ -44,7 +44,7 @@ def card_rows(model: Model) -> list[tuple[str, str]]:
             "Shortcuts",
             "; ".join(f"{name}: {check['result']}" for name, check in metrics["shortcuts"].items()),
         ),
-        ("Privacy", f"The file {keeps}, patient id or path."),
+        ("Privacy", f"The file keeps {keeps}, and no patient id or path."),
         ("Settings", ", ".join(f"{name}={value}" for name, value in asdict(model.recipe).items())),
         ("Seed", str(metrics["seed"])),
         ("Trained with", ", ".join(f"{name} {version}" for name, version in metrics["versions"].items())),

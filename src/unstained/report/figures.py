@@ -142,9 +142,8 @@ def _series(axes: Axes, series: Series, colour: str, panel: Curves | Scatter) ->
         return axes.plot(x, y, color=colour, linewidth=0.8, linestyle="--")[0]
     if isinstance(panel, Scatter):
         return axes.scatter(x, y, s=12, color=colour, alpha=0.65, linewidths=0, rasterized=x.size > 500)
-    return axes.plot(x, y, color=colour, linewidth=1.1, marker="o" if panel.markers else "", markersize=3.5)[
-        0
-    ]
+    marker = "o" if panel.markers else ""
+    return axes.plot(x, y, color=colour, linewidth=1.1, marker=marker, markersize=3.5)[0]
 
 
 def _colours(names: Sequence[str], known: Mapping[str, str]) -> dict[str, str]:

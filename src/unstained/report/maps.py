@@ -64,16 +64,9 @@ class MapPictures:
 
     def _preview(self) -> NDArray[np.uint8]:
         overlay, diagnosis = self._overlay, self._diagnosis
-        height, width = overlay.tinted.shape[:2]
-        pair = contact_sheet([overlay.tissue, overlay.tinted], ["", ""], 1 if width > 2 * height else 2)
-        plain = np.full((20, 32, 3), 170, dtype=np.uint8)
-        swatches = {
-            name: tint(plain, np.full(plain.shape[:2], probability, dtype=np.float32))
-            for name, probability in zip(KEY, KEY_PROBABILITIES, strict=True)
-        }
         notices = [overlay.note, PHANTOM_NOTICE * diagnosis.phantom_model, RESEARCH_USE]
         finding = f"{diagnosis.specimen}: {diagnosis.finding.value.upper()}. {diagnosis.reason}"
-        return with_legend(pair, swatches, [finding, " ".join(filter(None, notices))])
+        return beside_its_map(overlay, [finding, " ".join(filter(None, notices))])
 
     def _probabilities(self, source: Image, planes: Sequence[TumourMap]) -> Image:
         height, width = _map_size(source.height, source.width)
@@ -90,8 +83,16 @@ def map_panels(specimen: Specimen, diagnosis: Diagnosis, recipe: Recipe) -> list
     return MapPictures(specimen, diagnosis, recipe).panels()
 
 
-def write_maps(specimen: Specimen, diagnosis: Diagnosis, recipe: Recipe, folder: Path) -> list[Path]:
-    return MapPictures(specimen, diagnosis, recipe).write(folder)
+def beside_its_map(overlay: Overlay, lines: Sequence[str]) -> NDArray[np.uint8]:
+    """The tissue and its map, over the key and some lines of text."""
+    height, width = overlay.tinted.shape[:2]
+    pair = contact_sheet([overlay.tissue, overlay.tinted], ["", ""], 1 if width > 2 * height else 2)
+    plain = np.full((20, 32, 3), 170, dtype=np.uint8)
+    swatches = {
+        name: tint(plain, np.full(plain.shape[:2], probability, dtype=np.float32))
+        for name, probability in zip(KEY, KEY_PROBABILITIES, strict=True)
+    }
+    return with_legend(pair, swatches, lines)
 
 
 def _map_size(height: int, width: int) -> tuple[int, int]:

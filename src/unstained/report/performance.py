@@ -8,7 +8,7 @@ from unstained.classes import Classes
 from unstained.model.outcomes import Rows, Study, field_rows, questions, specimen_rows
 from unstained.panels import Curves, Panel, Series, Table
 from unstained.report.page import Section
-from unstained.report.wording import QUESTIONS, Metrics, interval
+from unstained.report.wording import QUESTIONS, Metrics, headline_classes, interval
 from unstained.stats import metrics as curves
 
 FIGURES = {
@@ -195,7 +195,7 @@ def _verdict_table(title: str, figures: Metrics, error_level: float) -> Table:
 
 
 def _site_row(name: str, site: Metrics) -> list[Any]:
-    groups = site["verdicts"].get("finding", site["verdicts"]["verdict"])["classes"].values()
+    groups = headline_classes(site).values()
     right, wrong = (sum(group[key] for group in groups) for key in ("right", "wrong"))
     patients, specimens = site["cohort"]["patients"], site["cohort"]["specimens"]
     return [name, patients, specimens, interval(site["field_auc"]), right, wrong, specimens - right - wrong]

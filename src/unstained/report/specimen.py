@@ -28,21 +28,18 @@ def specimen_page(model: Model, specimen: Specimen, diagnosis: Diagnosis, maps: 
         ],
         diagnosis.finding.value.capitalize(),
         TONES.get(diagnosis.finding, "doubt"),
-        [sentence for sentence in (verdict_sentence(diagnosis), diagnosis.reason) if sentence],
+        [sentence for sentence in (_verdict(diagnosis), diagnosis.reason) if sentence],
         wording.warnings(model.validation) + ["This specimen is a phantom."] * specimen.phantom,
         model.classes,
     )
 
 
-def verdict_sentence(diagnosis: Diagnosis) -> str:
+def _verdict(diagnosis: Diagnosis) -> str:
     if diagnosis.verdict == NON_DIAGNOSTIC or diagnosis.probabilities is None:
         return ""
     if diagnosis.verdict == INCONCLUSIVE:
         return "Verdict: inconclusive."
-    return (
-        f"Verdict: {diagnosis.verdict} (probability "
-        f"{min(diagnosis.probabilities[diagnosis.verdict], 0.99):.0%})."
-    )
+    return wording.verdict_sentence(diagnosis.verdict, diagnosis.probabilities)
 
 
 def _probabilities(diagnosis: Diagnosis) -> list[Panel]:
@@ -52,7 +49,7 @@ def _probabilities(diagnosis: Diagnosis) -> list[Panel]:
     series = {
         name: [value * (name == other) for other in names] for name, value in diagnosis.probabilities.items()
     }
-    categories = [f"{name} {value:.0%}" for name, value in diagnosis.probabilities.items()]
+    categories = [f"{name} {wording.probability(value)}" for name, value in diagnosis.probabilities.items()]
     return [
         Bars(
             "Probabilities",
@@ -68,7 +65,7 @@ def _counts(diagnosis: Diagnosis) -> Table:
     rows: list[list[object]] = [["Fields used", diagnosis.fields_used]]
     rows += [[f"Rejected: {reason}", number] for reason, number in diagnosis.evidence.rejections().items()]
     if diagnosis.tumour_fraction is not None:
-        rows.append(["Assessed tissue that looks like tumour", f"{diagnosis.tumour_fraction:.0%}"])
+        rows.append(["Assessed tissue that looks like tumour", wording.share(diagnosis.tumour_fraction)])
     if diagnosis.vote is not None:
         rows.append(["Plain vote, before any safeguard", diagnosis.vote])
     return Table("Tally", ["", ""], rows)
@@ -76,20 +73,18 @@ def _counts(diagnosis: Diagnosis) -> Table:
 
 def _fields(diagnosis: Diagnosis) -> Table:
     evidence, classes = diagnosis.evidence, diagnosis.classes
+    # Scores of unfamiliar tissue, or of a non-diagnostic specimen, mean nothing and are not shown.
+    counted = evidence.used & (diagnosis.finding is not Finding.NON_DIAGNOSTIC)
     order = list(range(len(evidence.places)))
     caption = "Novelty is 1 for a typical training field."
     if len(order) > MOST_FIELDS_LISTED:
-        order = (
-            (-classes.tumour_probability(evidence.scores) * evidence.used)
-            .argsort()[:MOST_FIELDS_LISTED]
-            .tolist()
-        )
+        tumour = classes.tumour_probability(evidence.scores) * evidence.used
+        order = (-tumour).argsort()[:MOST_FIELDS_LISTED].tolist()
         caption += f" These are the {MOST_FIELDS_LISTED} most like tumour; fields.csv has all."
     rows = [
-        # A score on unfamiliar tissue means nothing, and is not shown lest it be read.
         [
             index,
-            *(f"{p:.2f}" if evidence.used[index] else "" for p in evidence.scores[index]),
+            *(f"{p:.2f}" if counted[index] else "" for p in evidence.scores[index]),
             evidence.novelty[index],
             evidence.rejected[index],
         ]

@@ -1,4 +1,4 @@
-"""A validation's figures in plain words. Reports, the terminal and the model card all use these."""
+"""Figures in plain words. Reports, exports, the terminal and the model card all use these."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,16 +21,37 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def share(value: float) -> str:
+    """A little is never rounded to none, nor nearly all to all."""
+    return "<1%" if 0 < value < 0.01 else ">99%" if 0.99 < value < 1 else f"{value:.0%}"
+
+
+def probability(value: float) -> str:
+    """No cohort is large enough to show a certainty."""
+    return share(min(max(value, 0.001), 0.999))
+
+
+def verdict_sentence(verdict: str, probabilities: Mapping[str, float]) -> str:
+    return f"Verdict: {verdict} (probability {probability(probabilities[verdict])})."
+
+
+def headline_classes(metrics: Metrics) -> Metrics:
+    """The tallies of the finding or, if the model cannot give one, of the verdict."""
+    verdicts = metrics["verdicts"]
+    tallies: Metrics = verdicts.get("finding", verdicts["verdict"])["classes"]
+    return tallies
+
+
 def beats_chance(metrics: Metrics) -> bool:
-    return all(one["beaten"] for one in list(metrics["chance"].values())[:1])
+    """At the first question, on which the others depend."""
+    return bool(next(iter(metrics["chance"].values()))["beaten"])
 
 
 def headline(metrics: Metrics) -> str:
     question = next(iter(metrics["chance"]))
     if not beats_chance(metrics):
         return f"This model {CHANCE} at {_TASKS[question]}, so it names no class."
-    verdicts = metrics["verdicts"]
-    groups = verdicts.get("finding", verdicts["verdict"])["classes"].values()
+    groups = headline_classes(metrics).values()
     right, wrong, total = (sum(group[name] for group in groups) for name in ("right", "wrong", "specimens"))
     return (
         f"At {_TASKS[question]}, this model was right on {right:,} of {counted(total, 'specimen')}, "
@@ -82,7 +103,7 @@ def warnings(metrics: Metrics) -> list[str]:
     if "splits" in metrics:
         short = {
             name: group["more_patients_needed"]
-            for name, group in verdicts.get("finding", verdicts["verdict"])["classes"].items()
+            for name, group in headline_classes(metrics).items()
             if group["more_patients_needed"]
         }
         if short:
