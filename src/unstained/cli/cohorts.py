@@ -43,6 +43,7 @@ def simulate(
     patients: int = 20,
     labels: str | None = None,
     seed: flags.Seed = 0,
+    jobs: flags.Jobs = None,
     overwrite: flags.Overwrite = False,
 ) -> None:
     """Write a phantom cohort: simulated tissue whose truth is known.
@@ -61,6 +62,7 @@ def simulate(
             seed=seed,
             labels=flags.names(labels or ""),
             overwrite=overwrite,
+            jobs=jobs,
             progress=show,
         )
     print(sheet)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,9 @@ from unstained.formats.atomic import refuse_to_replace
 from unstained.formats.tables import write_csv
 from unstained.formats.text_spectra import write_spectra
 from unstained.formats.tiff_writer import write_tiff
-from unstained.model.progress import Progress, quiet
+from unstained.model.progress import Progress, quiet, tracked
 from unstained.model.registry import modality_module
+from unstained.model.workers import Workers
 from unstained.specimen import Image, Spectra
 
 
@@ -24,6 +26,7 @@ def simulate(
     seed: int = 0,
     labels: Sequence[str] | None = None,
     overwrite: bool = False,
+    jobs: int | None = None,
     progress: Progress = quiet,
 ) -> Path:
     """Simulate `patients` patients of each class, and return the sheet. Other seeds give other patients."""
@@ -33,17 +36,21 @@ def simulate(
     refuse_to_replace([sheet, out / "specimens"], overwrite=overwrite)
     (out / "specimens").mkdir(parents=True, exist_ok=True)
     cases = [(label, number) for number in range(patients) for label in labels or phantom.CLASSES]
-    rows = []
-    for done, (label, number) in enumerate(cases):
-        progress("Simulating", done / len(cases))
-        patient = f"phantom{seed}-{done + 1:03}"
-        rng = np.random.default_rng([seed, zlib.crc32(label.encode()), number])
-        files = phantom.write_specimen(out / "specimens" / patient, label, rng)
-        relative = {column: path.relative_to(out).as_posix() for column, path in files.items()}
-        rows.append({"patient": patient, "specimen": patient, "label": label} | relative)
+    written = Workers(jobs).map(partial(_write_patient, modality, out, seed), list(enumerate(cases, 1)))
+    rows = list(tracked(written, len(cases), "Simulating", progress))
     columns = list(dict.fromkeys(column for row in rows for column in row))
     write_csv(sheet, columns, ([row.get(column) for column in columns] for row in rows))
     return sheet
+
+
+def _write_patient(modality: str, out: Path, seed: int, case: tuple[int, tuple[str, int]]) -> dict[str, str]:
+    """The patient's row of the sheet."""
+    row, (label, number) = case
+    patient = f"phantom{seed}-{row:03}"
+    rng = np.random.default_rng([seed, zlib.crc32(label.encode()), number])
+    files = modality_module(modality, "phantom").write_specimen(out / "specimens" / patient, label, rng)
+    relative = {column: path.relative_to(out).as_posix() for column, path in files.items()}
+    return {"patient": patient, "specimen": patient, "label": label} | relative
 
 
 def simulate_case(modality: str, folder: Path) -> dict[str, Path]:
