@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from unstained.imaging.quality import SPARSE, assess, tissue_cells
+from unstained.imaging.threads import in_order
 from unstained.imaging.tiling import Tile, Tiling
 from unstained.specimen import Image
 from unstained.srh import identify
@@ -94,12 +96,15 @@ def survey(
 ) -> Iterator[FieldOfView]:
     """Every field of an image. Each is balanced alone, so that its counts do not depend on the others."""
     tiling = Tiling(PIXEL_SIZE_UM, field_um, smallest_um=60, coarsest_um=1.5, margin_px=_MARGIN_PX)
-    for tile in tiling.cut(image, channels, part):
-        field = FieldOfView(tile.place, tile.area_um2, tile.area_um2, tile.rejected)
-        if not field.rejected:
-            quality = assess(tile.raw)
-            field = replace(field, tissue_um2=tile.area_um2 * quality.tissue, rejected=quality.rejected)
-        yield field if field.rejected else _examined(field, tile, nucleus_um)
+    return in_order(partial(_field_of_view, nucleus_um), tiling.cut(image, channels, part))
+
+
+def _field_of_view(nucleus_um: float, tile: Tile) -> FieldOfView:
+    field = FieldOfView(tile.place, tile.area_um2, tile.area_um2, tile.rejected)
+    if not field.rejected:
+        quality = assess(tile.raw)
+        field = replace(field, tissue_um2=tile.area_um2 * quality.tissue, rejected=quality.rejected)
+    return field if field.rejected else _examined(field, tile, nucleus_um)
 
 
 def _examined(field: FieldOfView, tile: Tile, nucleus_um: float) -> FieldOfView:
