@@ -168,11 +168,15 @@ def folder_names(paths: Sequence[Path]) -> list[str]:
 
 
 def _in_words(summary: Mapping[str, Any]) -> str:
+    from unstained.report import wording
+
     lines = [f"{summary['specimen']}: {summary['finding'].upper()}", summary["reason"]]
     if summary["probabilities"] is not None:
-        shares = ", ".join(f"{name} {share:.0%}" for name, share in summary["probabilities"].items())
+        shares = ", ".join(
+            f"{name} {wording.probability(one)}" for name, one in summary["probabilities"].items()
+        )
         lines.insert(1, f"Verdict: {summary['verdict']} ({shares})")
         lines.append(f"Fields: {summary['fields_used']} used, {summary['fields_rejected']} rejected")
         if summary["tumour_fraction"] is not None:
-            lines[-1] += f"; tumour fraction {summary['tumour_fraction']:.0%}"
+            lines[-1] += f"; tumour fraction {wording.share(summary['tumour_fraction'])}"
     return "\n  ".join(filter(None, lines))

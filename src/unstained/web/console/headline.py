@@ -7,6 +7,7 @@ from datetime import datetime
 from functools import cached_property
 
 from unstained.diagnosis import INCONCLUSIVE, NON_DIAGNOSTIC, Finding
+from unstained.report import wording
 from unstained.web.console.intake import State
 from unstained.web.console.scans import Scan, Stage
 
@@ -119,16 +120,13 @@ def verdict_words(scan: Scan) -> str:
         return ""
     verdict = summary["verdict"]
     words = [
-        verdict if verdict == INCONCLUSIVE else f"{verdict} {percent(summary['probabilities'][verdict])}"
+        verdict
+        if verdict == INCONCLUSIVE
+        else f"{verdict} {wording.probability(summary['probabilities'][verdict])}"
     ]
     if summary["tumour_fraction"] is not None:
-        words.append(f"tumour fraction {summary['tumour_fraction']:.0%}")
+        words.append(f"tumour fraction {wording.share(summary['tumour_fraction'])}")
     return " · ".join(words)
-
-
-def percent(probability: float) -> str:
-    """Never 0% or 100%, which no cohort can justify."""
-    return ">99%" if probability > 0.99 else "<1%" if probability < 0.01 else f"{probability:.0%}"
 
 
 def clock(moment: float, now: float) -> str:

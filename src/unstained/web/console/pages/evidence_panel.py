@@ -11,7 +11,7 @@ from unstained.report import wording
 from unstained.report.figures import class_colours
 from unstained.report.page import MAX_TABLE_ROWS, cell
 from unstained.web.console.exhibit import Drawn
-from unstained.web.console.headline import clock, percent
+from unstained.web.console.headline import clock
 from unstained.web.console.pages.frame import box, text
 from unstained.web.console.scans import Result
 
@@ -30,7 +30,7 @@ def _bars(probabilities: Mapping[str, float], diagnosis: Diagnosis) -> None:
             text(name)
             with box("track"):
                 box("").style(f"width: {probability:.1%}; background: {colours[name]}")
-            text(percent(probability))
+            text(wording.probability(probability))
 
 
 def draw_verdict(diagnosis: Diagnosis) -> None:
@@ -39,7 +39,9 @@ def draw_verdict(diagnosis: Diagnosis) -> None:
         if diagnosis.probabilities is not None:
             _bars(diagnosis.probabilities, diagnosis)
         fraction = diagnosis.tumour_fraction
-        rows: list[tuple[str, object]] = [] if fraction is None else [("Tumour fraction", f"{fraction:.0%}")]
+        rows: list[tuple[str, object]] = (
+            [] if fraction is None else [("Tumour fraction", wording.share(fraction))]
+        )
         rows.append(("Fields used", f"{diagnosis.fields_used} of {len(diagnosis.evidence.places)}"))
         facts(rows + [(f"Rejected: {why}", count) for why, count in diagnosis.evidence.rejections().items()])
 
