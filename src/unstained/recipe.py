@@ -77,6 +77,19 @@ class Recipe(ABC):
         parts = (self.arranged(part) if isinstance(part, Image) else part for part in specimen.parts)
         return Specimen(specimen.name, tuple(parts))
 
+    def channel_indices(self, image: Image) -> list[int]:
+        """The channels that it reads. Raises `InputError` if the image lacks them."""
+        return list(range(image.channels))
+
+    def check_readable(self, specimen: Specimen) -> None:
+        """Raise `InputError`, before any work, if this is another instrument's kind of data."""
+        for image in specimen.images:
+            self.channel_indices(image)
+
+    def out_of_range(self, specimen: Specimen) -> str:
+        """Why no part of a readable specimen covers what the model needs, or ""."""
+        return ""
+
     def adapted_to(self, specimens: Sequence[Specimen]) -> Self:
         """Fill in settings that follow from the instrument, such as the axis. Labels are never seen."""
         return self
@@ -108,6 +121,12 @@ class Recipe(ABC):
 
     def explain_specimen(self, specimen: Specimen, diagnosis: Diagnosis, reference: Reference) -> list[Panel]:
         """Figures for a specimen's report, beyond its tumour maps."""
+        return []
+
+    def explain_field(
+        self, specimen: Specimen, field: int, diagnosis: Diagnosis, reference: Reference
+    ) -> list[Panel]:
+        """Figures for one field, which `field` picks from the evidence."""
         return []
 
     def vote(self, scores: NDArray[np.float64], classes: Classes) -> int:

@@ -33,6 +33,14 @@ def open_samples(
             samples.append(Sample(recipe.arrange(as_specimen(path, pixel_size_um, spectrometer))))
         except (InputError, OSError) as error:
             problems.append(str(error))
-    if not samples:
+    readable = []
+    for sample in samples:
+        try:
+            recipe.check_readable(sample.specimen)
+            readable.append(sample)
+        except InputError as error:
+            name = sample.specimen.name
+            problems.append(str(error) if name in str(error) else f"{name}: {error}")
+    if not readable:
         raise InputError.listing("There is nothing to measure.", problems)
-    return samples, problems
+    return readable, problems

@@ -12,7 +12,7 @@ from unstained.errors import InputError
 from unstained.fields import Fields, TrainingSet
 from unstained.panels import Panel, Table
 from unstained.raman import figures, preprocessing
-from unstained.raman.axis import Axis, common_axis, covering, regular_axis
+from unstained.raman.axis import Axis, common_axis, covering, regular_axis, shortfall
 from unstained.raman.biomarkers import RATIOS, Gauge
 from unstained.raman.preparation import fields_of
 from unstained.raman.specimen_figures import against_means, raw_spectra, specimen_panels, spectrum_of
@@ -80,6 +80,13 @@ class RamanRecipe(Recipe):
             )
         return replace(self, range_cm1=range_cm1, step_cm1=step_cm1)
 
+    def check_readable(self, specimen: Specimen) -> None:
+        _ = specimen.spectra
+
+    def out_of_range(self, specimen: Specimen) -> str:
+        shortfalls = [shortfall(part.shift_cm1, self.axis) for part in specimen.spectra]
+        return f"The spectrum {shortfalls[0]}." if all(shortfalls) else ""
+
     def masked(self, shift_cm1: Axis) -> NDArray[np.bool_]:
         lows, highs = np.reshape(self.masked_cm1, (-1, 2)).T[..., None]
         return np.asarray(((shift_cm1 >= lows) & (shift_cm1 <= highs)).any(axis=0))
@@ -117,7 +124,7 @@ class RamanRecipe(Recipe):
     def explain_field(
         self, specimen: Specimen, field: int, diagnosis: Diagnosis, reference: Reference
     ) -> list[Panel]:
-        """One spectrum against the class means, and as it was measured. `field` indexes the evidence."""
+        """One spectrum against the class means, and as it was measured."""
         spectrum = spectrum_of(specimen, diagnosis, field)
         batches = self.prepare(Specimen("", (spectrum,) if spectrum else ()))
         panels = [

@@ -88,7 +88,6 @@ def _check(samples: Sequence[Sample], recipe: ForestRecipe) -> None:
     for sample in samples:
         for image in sample.specimen.images:
             try:
-                recipe.channel_indices(image)
                 pixel_size_of(image)
             except InputError as error:
                 problems.append(f"{sample.specimen.name}: {error}")

@@ -16,7 +16,6 @@ from unstained.model.maps import maps_of
 from unstained.model.model import Model
 from unstained.model.registry import make_recipe, modality_module
 from unstained.panels import Curves, Panel, Series, Table
-from unstained.raman.recipes import RamanRecipe
 from unstained.recipe import Recipe
 from unstained.report.figures import class_colours, data_uri
 from unstained.report.maps import map_panels
@@ -133,7 +132,6 @@ class Exhibit:
     def field_figures(self, field: int) -> list[Drawn]:
         assert self.judged is not None
         model, diagnosis = self.judged
-        assert isinstance(model.recipe, RamanRecipe)
         return self._drawn(model.recipe.explain_field(self.specimen, field, diagnosis, model.reference))
 
     def _drawn(self, panels: Sequence[Panel]) -> list[Drawn]:

@@ -14,8 +14,6 @@ from unstained.model.file import load_model
 from unstained.model.intake import as_specimen
 from unstained.model.model import Model
 from unstained.model.registry import modality_module, with_settings
-from unstained.raman.axis import shortfall
-from unstained.raman.recipes import RamanRecipe
 from unstained.report.sources import sha256 as checksum
 from unstained.specimen import Image, Specimen
 from unstained.web.console.files import text_of
@@ -83,14 +81,10 @@ def _misfit(model: Model, specimen: Specimen, instrument: str) -> str:
     if instrument not in ("", recipe.modality):
         return f"It is not for {instrument}."
     try:
-        if isinstance(recipe, RamanRecipe):
-            shortfalls = [shortfall(part.shift_cm1, recipe.axis) for part in specimen.spectra]
-            return f"The spectrum {shortfalls[0]}." if all(shortfalls) else ""
-        for image in recipe.arrange(specimen).images:
-            recipe.channel_indices(image)  # type: ignore[attr-defined]
+        recipe.check_readable(recipe.arrange(specimen))
+        return recipe.out_of_range(specimen)
     except InputError as error:
         return str(error)
-    return ""
 
 
 def _warm(model: Model) -> None:
