@@ -4,7 +4,6 @@ Run as `python -m benchmarks.raman_bench [PYTHON_WITH_RAMANSPY]`.
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import numpy as np
 import unstained
 from benchmarks.raman_speed import RAMANSPY
 from benchmarks.spectra_files import write_wdf
-from benchmarks.timing import DATA, report
+from benchmarks.timing import DATA, cost, report
 from unstained.model.registry import make_recipe
 from unstained.model.simulation import simulate
 from unstained.raman import calibrate, crossings, phantom
@@ -87,21 +86,6 @@ def held_out_band(path):
     return [band_position(one.shift_cm1, one.intensities[0], 1002) for one in (standard, after)]
 
 
-def diagnose_cost(model_file, path):
-    """CPU seconds and peak GB of the whole command, as a small process of its own reports them."""
-    command = [sys.executable, "-m", "unstained", "diagnose", model_file, path, "--json", "--jobs", "1"]
-    watcher = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "use = resource.getrusage(resource.RUSAGE_CHILDREN);"
-        "print([use.ru_utime + use.ru_stime, use.ru_maxrss])"
-    )
-    threads = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    cpu_s, kilobytes = json.loads(
-        subprocess.check_output([sys.executable, "-c", watcher, *command], env=os.environ | threads)
-    )
-    return cpu_s, kilobytes / 1e6
-
-
 def large_map(model, folder, peer_python):
     """Every row of the map repeats one simulated line, and RamanSPy's time is scaled up from a sample."""
     line = scan(["normal"] * 300 + ["high-grade"] * 100, np.random.default_rng(0))
@@ -119,8 +103,13 @@ def large_map(model, folder, peer_python):
     np.savez(folder / "sample.npz", sample.shift_cm1, sample.intensities)
     peer_s = json.loads(subprocess.check_output([peer_python, "-c", RAMANSPY, folder / "sample.npz"]))
     for name in ("map.wdf", "map.txt"):
-        cpu_s, gigabytes = diagnose_cost(model_file, folder / name)
-        report(f"Diagnose {name} in {gigabytes:.2f} GB", cpu_s, "RamanSPy", peer_s * len(x) / PEER_SPECTRA)
+        spent = cost("diagnose", model_file, folder / name, "--json", "--jobs", 1)
+        report(
+            f"Diagnose {name} in {spent.peak_gb:.2f} GB",
+            spent.cpu_s,
+            "RamanSPy",
+            peer_s * len(x) / PEER_SPECTRA,
+        )
 
 
 def main(peer_python=None):

@@ -1,7 +1,6 @@
 """Raman speed against its peers, on one thread: `python -m benchmarks.raman_speed PYTHON_WITH_RAMANSPY`."""
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import unstained
-from benchmarks.timing import report, seconds
+from benchmarks.timing import children_cpu_s, report, seconds
 from unstained.formats.text_spectra import write_spectra
 from unstained.model.simulation import simulate
 from unstained.raman import phantom, preprocess
@@ -70,11 +69,6 @@ def leaving_one_out():
 
     ours_s = seconds(lambda: leave_one_out(rows, labels, [subset], 10.0))
     report("Leave one of 241 spectra out", ours_s, "scikit-learn", seconds(refitting, repeats=1))
-
-
-def children_cpu_s():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def cold_start(peer_python, folder):

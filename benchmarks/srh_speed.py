@@ -15,11 +15,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import unstained
 from benchmarks.acquisition import MARGIN_PX, scan, write_micro_manager
 from benchmarks.timing import DATA, report, seconds
+from unstained.model.workers import held_to
 from unstained.srh import find_nuclei, measure_shapes
 from unstained.srh.phantom import simulate
 from unstained.srh.recipes import DefaultRecipe
@@ -64,7 +64,6 @@ def mosaic(model, peer, folder):
 
 
 if __name__ == "__main__":
-    cv2.setNumThreads(1)
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
+    with held_to(1), tempfile.TemporaryDirectory() as scratch:
         fields(sys.argv[2:])
         mosaic(unstained.load_model(sys.argv[1]), sys.argv[2:], Path(scratch))

@@ -1,4 +1,7 @@
-"""Out-of-fold AUC by field, on the same folds: `python -m benchmarks.thg_accuracy [PAPER_EPOCHS]`."""
+"""Out-of-fold AUC by field, on the same folds: `python -m benchmarks.thg_accuracy [EPOCHS]`.
+
+Given a cap on epochs, it runs the `paper` recipe instead of the default.
+"""
 
 import sys
 import time
@@ -26,7 +29,9 @@ def report(sheet, recipe, **settings):
 
 
 if __name__ == "__main__":
-    report(SHEET, "default")
-    report(GASTRIC, "default", channels="1")
-    report(GASTRIC, "default", channels="1", finest_texture=False)
-    report(SHEET, "paper", epochs=int(sys.argv[1]) if sys.argv[1:] else 4)
+    if sys.argv[1:]:
+        report(SHEET, "paper", epochs=int(sys.argv[1]))
+    else:
+        report(SHEET, "default")
+        report(GASTRIC, "default", channels="1")
+        report(GASTRIC, "default", channels="1", finest_texture=False)

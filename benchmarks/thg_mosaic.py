@@ -1,11 +1,5 @@
-"""Time and memory to map 1 cm²: `python -m benchmarks.thg_mosaic [MODEL]`. Needs 2 GB of temporary space.
+"""Time and memory to map 1 cm²: `python -m benchmarks.thg_mosaic [MODEL]`. Needs 2 GB of temporary space."""
 
-Peak memory is read with `os.wait4`, so this runs on Linux.
-"""
-
-import multiprocessing
-import os
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -15,8 +9,9 @@ import tifffile
 
 import unstained
 from benchmarks.thg_trust import phantom_model
-from benchmarks.timing import seconds
+from benchmarks.timing import cost, seconds
 from unstained.formats.tiff_writer import write_tiff
+from unstained.model.workers import held_to
 from unstained.thg import phantom, phantom_layouts
 
 SIDE_PX = 20_000
@@ -33,35 +28,19 @@ def write_inputs(folder: Path) -> None:
     write_tiff(folder / "frame.ome.tif", unstained.Image(piece[:FRAME_PX, :FRAME_PX], 0.5, phantom=True))
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """The CPU seconds and peak gigabytes of one `unstained` command on one thread."""
-    line = [Path(sys.executable).with_name("unstained"), *map(str, arguments), "--jobs", "1"]
-    with subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{line} failed.")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
-
-
-def prepare(folder: Path) -> None:
-    (unstained.load_model(sys.argv[1]) if sys.argv[1:] else phantom_model()).save(folder / "model.unstained")
-    write_inputs(folder)
-
-
 def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        # In a process of its own, since a child's peak memory starts from its parent's.
-        setup = multiprocessing.get_context("spawn").Process(target=prepare, args=(folder,))
-        setup.start()
-        setup.join()
+    with tempfile.TemporaryDirectory() as name, held_to(1):
+        write_inputs(folder := Path(name))
         path = folder / "model.unstained"
+        (unstained.load_model(sys.argv[1]) if sys.argv[1:] else phantom_model()).save(path)
         model, frame = unstained.load_model(path, threads=1), unstained.read(folder / "frame.ome.tif")
         in_memory = unstained.Image(frame.read(), 0.5)
         for file in ("tiled.ome.tif", "one-strip.tif"):
             for task, extra in (("verdict", ["--json"]), ("maps and report", ["--out", folder / file[:3]])):
                 before_s = seconds(lambda: model.diagnose(in_memory), repeats=40)
-                cpu_s, peak_gb = command("diagnose", path, folder / file, "--pixel-size", 0.5, *extra)
+                _, cpu_s, peak_gb = cost(
+                    "diagnose", path, folder / file, "--pixel-size", 0.5, "--jobs", 1, *extra
+                )
                 frame_s = (before_s + seconds(lambda: model.diagnose(in_memory), repeats=40)) / 2
                 ratio = cpu_s / frame_s / (SIDE_PX / FRAME_PX) ** 2
                 print(

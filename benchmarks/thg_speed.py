@@ -8,12 +8,11 @@ import sys
 import time
 from dataclasses import replace
 
-import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 import unstained
 from benchmarks.timing import report, seconds
+from unstained.model.workers import held_to
 from unstained.network.graph import ImageGraph
 from unstained.network.paper import PaperNetwork
 from unstained.runtime import Scorer
@@ -34,8 +33,7 @@ def compare(model, frame, threads):
     peer, pixels = Scorer(paper_network_alone(), threads), percentile_normalised(frame.read())[None]
     scorer = replace(model.scorer, scorer=Scorer(model.scorer.scorer.graph, threads))
     ours = replace(model, scorer=scorer)
-    cv2.setNumThreads(threads)
-    with threadpool_limits(threads):
+    with held_to(threads):
         diagnosis = ours.diagnose(frame)
         report(
             f"{threads} thread(s), {diagnosis.fields_used} field(s), {diagnosis.verdict}",
