@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from unstained.formats.images import read_image
+from unstained.formats.tiff_writer import write_tiff
 from unstained.imaging.quality_spectrum import tail_statistics
 from unstained.recipe import Sample
 from unstained.specimen import Image, Specimen
@@ -69,3 +70,12 @@ def test_junk_is_tabulated_as_rejected(pixels):
     rows, _, _ = measured([sample(Image(pixels))])
     assert rows
     assert all(row["rejected"] for row in rows)
+
+
+def test_an_input_of_the_wrong_kind_costs_only_itself(run, tmp_path):
+    write_tiff(good := tmp_path / "good.tif", frame(Tissue.NORMAL, np.random.default_rng(0)))
+    write_tiff(two := tmp_path / "two.tif", Image(np.random.default_rng(0).random((2, 64, 64), np.float32)))
+    np.savetxt(spectrum := tmp_path / "spectrum.txt", np.c_[np.arange(500, 900), np.arange(400) % 7])
+    status, _, errors = run("measure", good, two, spectrum, "--modality", "thg", "--out", tmp_path / "out")
+    assert (status, f"Skipped {two}" in errors, f"Skipped {spectrum}" in errors) == (1, True, True)
+    assert "good.tif" in (tmp_path / "out" / "quality.csv").read_text()
