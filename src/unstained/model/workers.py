@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
@@ -24,6 +25,8 @@ Job = tuple[Any, Future[Any]]
 
 GRACE_S = 1.0
 """Starting a process takes about this long, so work that ends sooner never starts one."""
+HANDFUL_S = 0.2
+"""Quick items go to another process in handfuls that last this long, or it would mostly wait for them."""
 IDLE_S = 60
 CONNECT_S = 15
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM")
@@ -76,7 +79,7 @@ class Workers:
         threads = self.threads_each(len(items))
         with held_to(threads), _helpers(min(self.cores, len(items)) - 1, threads, function, queue):
             while results:
-                if results[0].done() or not _take(queue, here):
+                if results[0].done() or not _take(queue, partial(_each, here)):
                     yield results.popleft().result()
 
 
@@ -91,26 +94,34 @@ def held_to(threads: int) -> Iterator[None]:
         yield
 
 
-def _take(queue: deque[Job], run: Callable[[Any], Any]) -> bool:
-    """Do the next job, if there is one. A failure belongs to the job, and is raised in its turn."""
+def _each(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    return [function(item) for item in items]
+
+
+def _take(queue: deque[Job], run: Callable[[list[Any]], list[Any]], most: int = 1) -> int:
+    """Do the next few jobs, and say how many there were. A failure is raised in the turn of the first."""
+    jobs: list[Job] = []
+    with suppress(IndexError):
+        while len(jobs) < most:
+            jobs.append(queue.popleft())
     try:
-        item, result = queue.popleft()
-    except IndexError:
-        return False
-    try:
-        result.set_result(run(item))
+        for (_, future), result in zip(jobs, run([item for item, _ in jobs]) if jobs else [], strict=True):
+            future.set_result(result)
     except Exception as error:  # noqa: BLE001
         queue.clear()
-        result.set_exception(error)
-    return True
+        jobs[0][1].set_exception(error)
+    return len(jobs)
 
 
 @contextmanager
 def _helpers(count: int, threads: int, function: Callable[[Any], Any], queue: deque[Job]) -> Iterator[None]:
     executors, finished = [], threading.Event()
+    nearly_all = 0.95 * len(queue)
 
     def help_out() -> None:
-        if finished.wait(GRACE_S) or not queue:
+        # If nearly all is still to do after a tenth of the grace, the rest will outlast it.
+        finished.wait(GRACE_S / 10)
+        if finished.wait(0 if len(queue) > nearly_all else GRACE_S * 0.9) or not queue:
             return
         from loky import get_reusable_executor
 
@@ -121,8 +132,10 @@ def _helpers(count: int, threads: int, function: Callable[[Any], Any], queue: de
         # Nothing is handed over until the process is up, lest this one finish all the rest and wait for it.
         with suppress(RuntimeError):  # The work failed, and the executor is gone.
             executor.submit(_load, function).exception()
-        while _take(queue, lambda item: executor.submit(function, item).result()):
-            pass
+        handful, start = 1, time.monotonic()
+        while done := _take(queue, lambda items: executor.submit(_each, function, items).result(), handful):
+            took_s, start = time.monotonic() - start, time.monotonic()
+            handful = max(1, min(int(done * HANDFUL_S / (took_s + 1e-3)), len(queue) // (count + 2)))
 
     for _ in range(count):
         threading.Thread(target=help_out, daemon=True).start()
