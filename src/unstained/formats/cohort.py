@@ -9,14 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from unstained.errors import InputError
-from unstained.formats.sheet import SUFFIXES, Sheet, column_key, has_heading, read_sheet
-from unstained.formats.tables import unquote
+from unstained.formats.sheet import SUFFIXES, Sheet, cell_text, column_key, has_heading, read_sheet
 from unstained.formats.text import is_number, parse_numbers
 from unstained.specimen import Spectra
 
 COLUMNS = ("patient", "label", "path", "specimen", "pixel_size_um", "site", "mask", "laser_nm", "calibration")
 AMOUNTS = {"pixel_size_um": ("pixel size", "microns"), "laser_nm": ("laser line", "nanometres")}
-NO_VALUE = {"", "#n/a", "n/a", "nan", "null", "#ref!", "#value!"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,15 +113,8 @@ def _named_cells(path: Path, sheet: Sheet, *, has_spectra: bool) -> dict[str, li
         problems.append("there are no rows below the header")
     if problems:
         raise InputError.listing(f"{path} cannot be used:", problems)
-    columns = {
-        name: [unquote(row[keys.index(name)]) for row in sheet.rows.values()]
-        for name in COLUMNS
-        if name in keys
-    }
-    return {
-        name: ["" if cell.casefold() in NO_VALUE else cell for cell in column]
-        for name, column in columns.items()
-    }
+    columns = {name: keys.index(name) for name in COLUMNS if name in keys}
+    return {name: [cell_text(row[index]) for row in sheet.rows.values()] for name, index in columns.items()}
 
 
 def _one_spelling(cells: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unstained.errors import InputError
 from unstained.formats.folders import holds_images, is_layout
-from unstained.formats.listing import is_note, visible
+from unstained.formats.listing import is_note, without_results
 from unstained.formats.spectra.reading import is_spectra
 
 _LABEL = re.compile(
@@ -53,7 +53,7 @@ def draft_rows(folder: Path) -> list[tuple[str, str, str, Path]]:
 
 def _data(folder: Path) -> list[Path]:
     found = []
-    for child in visible(folder):
+    for child in without_results(folder):
         if child.is_dir():
             found += [child] if is_layout(child) else _data(child)
         elif not is_note(child) and (holds_images(child) or is_spectra(child)):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from unstained.formats.fiji import is_configuration, is_superseded
 from unstained.formats.images import format_of, is_image
-from unstained.formats.listing import visible
+from unstained.formats.listing import visible, without_results
 
 # "label" and "preview" count only as the last word, since tissue may well be called "label-free".
 _NOT_TISSUE = re.compile(
@@ -13,7 +13,6 @@ _NOT_TISSUE = re.compile(
     r"|(^|[\W_])(labels|outlines?|overlay|overview|preview|thumb(nail)?s?)(\.ome)?$|^tumour-map",
     re.IGNORECASE,
 )
-_OUR_RESULTS = "report.html"
 
 
 def tissue_files(folder: Path) -> list[Path]:
@@ -22,12 +21,11 @@ def tissue_files(folder: Path) -> list[Path]:
     Left out are hidden files, masks and the like, and folders of our own results.
     """
     found = []
-    for child in visible(folder):
+    for child in without_results(folder):
         if _NOT_TISSUE.search(child.stem):
             continue
         if child.is_dir():
-            is_loop = child.is_symlink() and folder.resolve().is_relative_to(child.resolve())
-            found += [] if is_loop or (child / _OUR_RESULTS).exists() else tissue_files(child)
+            found += tissue_files(child)
         elif is_image(child) or (is_configuration(child) and not is_superseded(child)):
             found.append(child)
     return found

@@ -1,5 +1,6 @@
 """Opens an image file of any format. Only its header is read; pixels are fetched later, by region."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 from unstained.errors import InputError
 from unstained.formats.frames import Stack, layers
 from unstained.formats.image_file import ImageFile
+from unstained.formats.limits import check_held
 from unstained.formats.listing import IMAGE_SUFFIXES
 from unstained.formats.stored_file import decoding
 from unstained.specimen import Image
@@ -81,7 +83,10 @@ def read_image_files(path: Path) -> list[ImageFile]:
     for file in files:
         kind = file.source.shape[1:], file.source.dtype, file.spacing_um, tuple(file.channel_names)
         kinds.setdefault(kind, []).append(file)
-    return [alike[0] if len(alike) == 1 else _stacked(alike) for alike in kinds.values()]
+    images = [alike[0] if len(alike) == 1 else _stacked(alike) for alike in kinds.values()]
+    for image in images:
+        check_held(image.paths, math.prod(image.source.shape) * image.source.dtype.itemsize)
+    return images
 
 
 def _stacked(files: Sequence[ImageFile]) -> ImageFile:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from unstained.errors import InputError
 from unstained.formats.image_file import ImageFile, require_alike
-from unstained.formats.limits import MAX_TILES, check_size
+from unstained.formats.limits import check_size, check_tiles
 
 # Tiles that overlap by more than this in both directions show one place, and blending would lose all but one.
 SAME_PLACE_OVERLAP = 0.9
@@ -30,8 +30,7 @@ class TileLayout:
     """The tiles were cut from a finished picture and need no correction."""
 
     def __post_init__(self) -> None:
-        if len(self.tiles) > MAX_TILES:
-            raise InputError(f"{self.name} has {len(self.tiles):,} tiles; the limit is {MAX_TILES:,}.")
+        check_tiles(self.name, len(self.tiles))
         require_alike(self.tiles, "tiles")
         size = np.array(self.tiles[0].source.shape[2:])
         check_size(self.name, *(int(length) for length in np.ptp(self.corners_px, axis=0) + size))

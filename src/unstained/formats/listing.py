@@ -17,9 +17,22 @@ _NOTES = re.compile(r"(^|[\W_])(readme|licen[cs]e|notes?|metadata|cohort|mask|tr
 
 
 def visible(folder: Path) -> list[Path]:
-    """What a folder holds, in natural order, without hidden files and editors' locks."""
-    children = [child for child in folder.iterdir() if not child.name.startswith((".", "~$", "__MACOSX"))]
+    """What a folder holds, in natural order, without hidden files and editors' locks.
+
+    A link back to a folder above is left out too, since following it would never end.
+    """
+    children = [
+        child
+        for child in folder.iterdir()
+        if not child.name.startswith((".", "~$", "__MACOSX"))
+        and not (child.is_symlink() and child.is_dir() and folder.resolve().is_relative_to(child.resolve()))
+    ]
     return sorted(children, key=lambda child: re.sub(r"\d+", lambda digits: digits[0].zfill(20), child.name))
+
+
+def without_results(folder: Path) -> list[Path]:
+    """The same, less any folder of our own results."""
+    return [child for child in visible(folder) if not (child.is_dir() and (child / "report.html").exists())]
 
 
 def is_note(path: Path) -> bool:

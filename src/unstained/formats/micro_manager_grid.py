@@ -13,6 +13,7 @@ from unstained.errors import InputError
 from unstained.formats.frames import Stack, layers
 from unstained.formats.image_file import ImageFile
 from unstained.formats.layout import TileLayout, coinciding
+from unstained.formats.limits import check_tiles
 from unstained.formats.micro_manager import with_sidecar
 from unstained.formats.stored_file import decoding, some_of
 
@@ -81,6 +82,7 @@ def _layout(
     planned = {_cell(label) for label in labels if label and label["grid"] == grid}
     first = int((cells.min(axis=0) == 1).all())  # Tiles that were renamed by hand may count from 1.
     rows, columns = (range(first, last + 1) for last in cells.max(axis=0))
+    check_tiles(name, len(planned) or len(rows) * len(columns))
     expected = planned or set(product(rows, columns))
     if missing := sorted(expected - {cell for cell, _ in members}):
         names = [f"{grid}{column:03}_{row:03}" for row, column in missing]

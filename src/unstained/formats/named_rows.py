@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from unstained.errors import InputError
-from unstained.formats.cohort import NO_VALUE
-from unstained.formats.sheet import column_key, read_sheet
-from unstained.formats.tables import unquote
+from unstained.formats.sheet import cell_text, column_key, read_sheet
 
 MOST_PROBLEMS_SHOWN = 30
 
@@ -50,7 +48,7 @@ def read_named_rows(
         if key not in keys and (synonym := next((other for other in others if other in keys), None)):
             keys = [key if one == synonym else one for one in keys]
     rows = {
-        number: {key: _text(cell) for key, cell in zip(keys, cells, strict=False) if key}
+        number: {key: cell_text(cell) for key, cell in zip(keys, cells, strict=False) if key}
         for number, cells in sheet.rows.items()
     }
     table = NamedRows(path, {key: name for key, name in zip(keys, sheet.header, strict=True) if key}, rows)
@@ -73,7 +71,3 @@ def read_named_rows(
 def plain_name(text: str) -> str:
     """A name without regard to case, spacing, hyphens or a last full stop, for matching it."""
     return " ".join(re.sub(r"[-_]|\.\s*$", " ", unicodedata.normalize("NFKC", text).casefold()).split())
-
-
-def _text(cell: str) -> str:
-    return "" if cell.casefold() in NO_VALUE else unquote(cell)

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from unstained.formats.image_file import PHANTOM_MARK
-from unstained.formats.limits import check_frames
+from unstained.formats.limits import check_frames, check_held, check_size
 from unstained.formats.pixel_size import microns, spacing_um
 
 DEPTHS_KEY = "depths_um"
@@ -40,12 +40,14 @@ def parse_ome(path: Path, xml: str) -> Ome:
     notes = {entry.get("K"): entry.text or "" for entry in root.iterfind(".//{*}MapAnnotation//{*}M")}
     depths = tuple(float(depth) for depth in notes.get(DEPTHS_KEY, "").split()) or None
     images = [image for image in root.iterfind("{*}Image") if image.find("{*}Pixels/{*}TiffData") is not None]
-    declared = [
-        math.prod(int(pixels.attrib[f"Size{axis}"]) for axis in "ZCT")
-        for pixels in root.iterfind("*/{*}Pixels")
-    ]
+    frames = 0
+    for pixels in root.iterfind("*/{*}Pixels"):
+        height, width, *lengths = (int(pixels.attrib[f"Size{axis}"]) for axis in "YXZCT")
+        check_size(path, height, width)
+        check_held([path], height * width)
+        frames += abs(math.prod(lengths))
     listed = [int(run.get("PlaneCount", run.get("NumPlanes", 1))) for run in root.iterfind(".//{*}TiffData")]
-    check_frames(path, max(sum(declared), sum(listed)))
+    check_frames(path, max(frames, sum(listed)))
     files = {
         uuid.attrib["FileName"]: None
         for uuid in root.iterfind(".//{*}TiffData/{*}UUID[@FileName]")

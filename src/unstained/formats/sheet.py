@@ -9,13 +9,14 @@ from itertools import islice
 from pathlib import Path
 
 from unstained.errors import InputError
+from unstained.formats import workbook
+from unstained.formats.limits import MAX_ROWS, check_empty_cells, check_rows
+from unstained.formats.tables import unquote
 from unstained.formats.text import read_text
 
-WORKBOOKS = {".xlsx", ".xlsm", ".xls"}
-SUFFIXES = {".csv", ".tsv"} | WORKBOOKS
+SUFFIXES = {".csv", ".tsv"} | workbook.SUFFIXES
 HEADER_WITHIN_ROWS = 50
-MAX_ROWS = 1_000_000
-MAX_CELLS = 50_000_000
+NO_VALUE = {"", "#n/a", "n/a", "nan", "null", "#ref!", "#value!"}
 
 
 @dataclass(frozen=True)
@@ -35,32 +36,30 @@ def read_sheet(path: Path, expected: Collection[str]) -> Sheet:
     """The header is the row with the most `expected` headings, under whichever separator or tab has it."""
     if not path.is_file():
         raise InputError(f"There is no sheet at {path}.")
-    try:
-        tables = _tables(path)
-        tops = [list(islice(table, HEADER_WITHIN_ROWS)) for table in tables]
-        found = {
-            (table, row): len(_headings(cells) & set(expected))
-            for table, top in enumerate(tops)
-            for row, cells in enumerate(top)
-        }
-        if not any(found.values()):
-            raise InputError(f"{path} has no header row. Its columns should be among: {', '.join(expected)}.")
-        table, start = max(found, key=found.__getitem__)
-        below = tops[table][start + 1 :] + list(islice(tables[table], MAX_ROWS + 1))
-    except csv.Error as error:
-        raise InputError(f"{path} cannot be read as a table: {error}.") from error
-    if len(below) > MAX_ROWS:
-        raise InputError(f"{path} has more than the limit of {MAX_ROWS:,} rows.")
+    tables = _tables(path)
+    tops = [list(islice(table, HEADER_WITHIN_ROWS)) for table in tables]
+    found = {
+        (table, row): len(_headings(cells) & set(expected))
+        for table, top in enumerate(tops)
+        for row, cells in enumerate(top)
+    }
+    if not any(found.values()):
+        raise InputError(f"{path} has no header row. Its columns should be among: {', '.join(expected)}.")
+    table, start = max(found, key=found.__getitem__)
+    below = tops[table][start + 1 :] + list(islice(tables[table], MAX_ROWS + 1))
+    check_rows(path, len(below))
     header = [cell.strip() for cell in tops[table][start]]
     rows = {number: [cell.strip() for cell in cells] for number, cells in enumerate(below, start + 2)}
+    rows = {number: cells for number, cells in rows.items() if any(cells) and cells != header}
+    check_empty_cells(path, sum(max(len(header) - len(cells), 0) for cells in rows.values()))
     return Sheet(
-        header,
-        {
-            n: cells + [""] * (len(header) - len(cells))
-            for n, cells in rows.items()
-            if any(cells) and cells != header
-        },
+        header, {number: cells + [""] * (len(header) - len(cells)) for number, cells in rows.items()}
     )
+
+
+def cell_text(cell: str) -> str:
+    """What a cell says: nothing if it marks a missing value, and with no guard against formulas."""
+    return "" if cell.casefold() in NO_VALUE else unquote(cell)
 
 
 def has_heading(path: Path, headings: Collection[str]) -> bool:
@@ -73,40 +72,14 @@ def _headings(cells: list[str]) -> set[str]:
 
 
 def _tables(path: Path) -> list[Iterator[list[str]]]:
-    return _workbook_tables(path) if path.suffix.lower() in WORKBOOKS else _text_tables(path)
-
-
-def _text_tables(path: Path) -> list[Iterator[list[str]]]:
+    if path.suffix.lower() in workbook.SUFFIXES:
+        return [iter(rows) for rows in workbook.read_tabs(path)]
+    if path.suffix.lower() in (".xls", ".xlsb", ".ods", ".numbers"):
+        raise InputError(f"{path} is a kind of workbook that is not read. Save it as xlsx or CSV.")
     text = read_text(path)
     # A wrong separator makes a whole row of a wide sheet one cell.
-    csv.field_size_limit(2**30)
+    csv.field_size_limit(2**31 - 1)
     return [
         csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
         for delimiter in ",;\t|"
     ]
-
-
-def _workbook_tables(path: Path) -> list[Iterator[list[str]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            tabs = [book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names]
-    except CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook: {error}.") from error
-    tables = []
-    for tab in tabs:
-        last_row, last_column = tab.end or (0, 0)
-        if (last_row + 1) * (last_column + 1) > MAX_CELLS:
-            raise InputError(f"{path} has more than the limit of {MAX_CELLS:,} cells in its tab {tab.name}.")
-        rows = [[_text(cell) for cell in row] for row in tab.to_python(skip_empty_area=False)]
-        # A patient's id is often merged down over their specimens' rows, and is stored only in the first.
-        for (top, left), (bottom, _) in tab.merged_cell_ranges:
-            for row in rows[top + 1 : bottom + 1]:
-                row[left : left + 1] = rows[top][left : left + 1]
-        tables.append(iter(rows))
-    return tables
-
-
-def _text(cell: object) -> str:
-    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)

@@ -51,6 +51,10 @@ def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"Cannot open {path}: {error.strerror}.") from error
+    except MemoryError as error:
+        raise InputError(
+            f"{path} asks for more memory than is free. It is damaged, or too large for this computer."
+        ) from error
     except _DAMAGE + also as error:
         raise damaged(path, error) from error
 

@@ -1,5 +1,7 @@
 """Reads regions of a TIFF page, touching only the strips or tiles that they need."""
 
+import math
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -14,9 +16,11 @@ from tifffile import TiffFrame, TiffPage
 
 from unstained.errors import InputError
 from unstained.formats.frames import Frame, Layer, RawFrame, layers
-from unstained.formats.limits import check_piece, check_size
+from unstained.formats.limits import HARMLESS_BYTES, check_piece, check_size
 from unstained.formats.stored_file import StoredFile, damaged
 from unstained.formats.tiff_strict import open_tiff
+
+_JPEG_SIZE = re.compile(rb"\xff[\xc0-\xc3]\0..(?P<height>..)(?P<width>..)", re.DOTALL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +44,13 @@ class PiecedFrame(Frame):
 
     def _decode(self, index: int, offset: int, length: int, handle: FileIO) -> NDArray[Any]:
         handle.seek(offset)
-        return np.asarray(_decoder(self.file, self.header_offset)(handle.read(length), index)[0][0])
+        data = handle.read(length)
+        # A JPEG's decoder believes the size in the stream itself, and makes up whatever pixels are lacking.
+        if data.startswith(b"\xff\xd8\xff") and (size := _JPEG_SIZE.search(data)):
+            area = int.from_bytes(size["height"]) * int.from_bytes(size["width"])
+            if area > max(math.prod(self.piece_shape), HARMLESS_BYTES):
+                raise damaged(self.file.path, "a JPEG in it is larger than its strip or tile")
+        return np.asarray(_decoder(self.file, self.header_offset)(data, index)[0][0])
 
 
 def _spans(wanted: slice, size: int) -> list[tuple[int, slice, slice]]:

@@ -3,9 +3,9 @@
 import hashlib
 import io
 import json
+import math
 import os
 import zipfile
-import zlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from unstained.classes import Classes
 from unstained.errors import InputError
+from unstained.formats import archive
 from unstained.formats.atomic import atomic_path, refuse_to_replace
 from unstained.model.model import Model
 from unstained.model.registry import make_recipe
@@ -26,7 +27,16 @@ from unstained.stats.novelty import Familiarity
 FORMAT = "unstained-model"
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**30
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, RuntimeError, OSError)
+_DAMAGE = (
+    *archive.ZIP_DAMAGE,
+    EOFError,
+    LookupError,
+    ValueError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+    OSError,
+)
 
 
 def save_model(model: Model, path: Path, *, overwrite: bool) -> None:
@@ -50,10 +60,10 @@ def save_model(model: Model, path: Path, *, overwrite: bool) -> None:
         members[f"{name}.npy"] = buffer.getvalue()
     checksums = {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "sha256": checksums}
-    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with atomic_path(path) as draft, zipfile.ZipFile(draft, "w") as file:
         for name, content in {"manifest.json": json.dumps(manifest, indent=1).encode(), **members}.items():
             # ZipInfo's fixed date makes equal models equal files.
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            file.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
 
 
 def load_model(path: str | os.PathLike[str], *, threads: int = 0) -> Model:
@@ -61,9 +71,9 @@ def load_model(path: str | os.PathLike[str], *, threads: int = 0) -> Model:
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}.")
     try:
-        return _assemble(_verified_members(Path(path)), threads)
+        return _assemble(_verified(dict(archive.members(Path(path), MAX_UNPACKED_BYTES))), threads)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     except _DAMAGE as error:
         raise InputError(
             f"{path} is not a model file, or is damaged or incomplete "
@@ -71,11 +81,7 @@ def load_model(path: str | os.PathLike[str], *, threads: int = 0) -> Model:
         ) from error
 
 
-def _verified_members(path: Path) -> dict[str, bytes]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise InputError(f"It unpacks to more than the limit of {MAX_UNPACKED_BYTES // 2**20} MiB.")
-        members = {name: archive.read(name) for name in archive.namelist()}
+def _verified(members: dict[str, bytes]) -> dict[str, bytes]:
     manifest = json.loads(members.pop("manifest.json"))
     if manifest["format"] != FORMAT:
         raise InputError("This is not an Unstained model.")
@@ -98,7 +104,7 @@ def _verified_members(path: Path) -> dict[str, bytes]:
 def _assemble(members: dict[str, bytes], threads: int) -> Model:
     description = json.loads(members["model.json"])
     arrays = {
-        name.removesuffix(".npy"): np.load(io.BytesIO(content), allow_pickle=False)
+        name.removesuffix(".npy"): _array(content)
         for name, content in members.items()
         if name.endswith(".npy")
     }
@@ -109,7 +115,7 @@ def _assemble(members: dict[str, bytes], threads: int) -> Model:
     recipe = make_recipe(description["modality"], description["recipe"], description["settings"])
     rules = _rules(**description["rules"])
     scorer = FieldScorer(
-        Scorer(members["scorer.onnx"], threads), Familiarity(**under("familiarity/")), len(rules.classes)
+        _scorer(members["scorer.onnx"], threads), Familiarity(**under("familiarity/")), len(rules.classes)
     )
     return Model(
         recipe,
@@ -120,6 +126,22 @@ def _assemble(members: dict[str, bytes], threads: int) -> Model:
         arrays["fingerprints"],
         description["validation"],
     )
+
+
+def _array(content: bytes) -> Any:
+    """NumPy would allocate whatever shape the header declares."""
+    np.lib.format.read_magic(header := io.BytesIO(content))
+    shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+    if math.prod(shape) * dtype.itemsize > len(content):
+        raise EOFError(f"an array of {len(content):,} bytes declares the shape {shape}")
+    return np.load(io.BytesIO(content), allow_pickle=False)
+
+
+def _scorer(graph: bytes, threads: int) -> Scorer:
+    try:
+        return Scorer(graph, threads)
+    except Exception as error:  # ONNX Runtime's errors have no other base in common.
+        raise ValueError(f"its scorer cannot be loaded: {error}") from error
 
 
 def _rules(classes: dict[str, list[str]], by_size: list[dict[str, Any]], **thresholds: float) -> Rules:

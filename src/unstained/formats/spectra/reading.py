@@ -13,7 +13,8 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 
 from unstained.errors import InputError
-from unstained.formats.listing import SPECTRA_SUFFIXES, is_note, visible
+from unstained.formats.archive import MAX_RATIO, most_unpacked_bytes
+from unstained.formats.listing import SPECTRA_SUFFIXES, is_note, without_results
 from unstained.formats.spectra.binary import Binary
 from unstained.formats.spectra.exports import read_export
 from unstained.formats.spectra.jcamp import is_jcamp, read_jcamp
@@ -23,14 +24,12 @@ from unstained.formats.spectra.spc import is_spc, read_spc
 from unstained.formats.spectra.spe import is_spe, read_spe
 from unstained.formats.spectra.stored import CUT_SHORT, EXPORT, MAX_FILE_BYTES, SpectraFile, check_counts
 from unstained.formats.spectra.table import STARTS_WITH_NUMBER
-from unstained.formats.spectra.wdf import read_wdf
+from unstained.formats.spectra.wdf import is_wdf, read_wdf
 from unstained.formats.text import encoding_of
 from unstained.specimen import LASERS_NM, Spectra, is_axis
 
 START_BYTES = 2**15
 MAX_LINE_CHARACTERS = 2**26
-MAX_GZIP_RATIO = 200
-"""Spectra shrink about fourfold, and a map that is mostly zeros a hundredfold."""
 _UNREAD = {
     b"LabSpec": "is in LabSpec's own format. In LabSpec, use Save As and choose text (.txt) or XML.",
     b"NGSNextGen": "is in LabSpec 5's own format. In LabSpec, use Save As and choose text (.txt).",
@@ -86,10 +85,9 @@ def describe_spectra(path: Path, laser_nm: float | None = None) -> dict[str, Any
 def spectra_files(folder: Path) -> list[Path]:
     """The files that are meant as spectra, at any depth, leaving out notes and folders of our own results."""
     found = []
-    for child in visible(folder):
+    for child in without_results(folder):
         if child.is_dir():
-            is_loop = child.is_symlink() and folder.resolve().is_relative_to(child.resolve())
-            found += [] if is_loop or (child / "report.html").exists() else spectra_files(child)
+            found += spectra_files(child)
         elif not is_note(child) and is_spectra(child):
             found.append(child)
     return found
@@ -121,6 +119,8 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: {CUT_SHORT}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: it needs more memory than is free.") from error
     except UnicodeError as error:
         raise InputError(f"{path}: its text is damaged. {EXPORT}") from error
 
@@ -139,21 +139,25 @@ def _read(path: Path) -> SpectraFile:
         if b"<LSX_Data" in start[:500]:
             return read_labspec_xml(file.read())
         if start.startswith(b"\x1f\x8b"):
-            most = min(MAX_FILE_BYTES, MAX_GZIP_RATIO * size + 2**20)
-            return _read_text(cast(BinaryIO, gzip.GzipFile(fileobj=file)), most)
-        return _read_text(file, MAX_FILE_BYTES)
+            return _read_text(_unzipped(file, min(MAX_FILE_BYTES, most_unpacked_bytes(path))))
+        return _read_text(file)
+
+
+def _unzipped(file: BinaryIO, most_bytes: int) -> BinaryIO:
+    """It is measured first, since unpacking is far quicker than parsing, and its stated size may be wrong."""
+    text = gzip.GzipFile(fileobj=file)
+    if text.seek(most_bytes + 1) > most_bytes:
+        raise InputError(
+            f"it unpacks to more than the limit of {MAX_FILE_BYTES // 2**30} GiB "
+            f"or {MAX_RATIO} times its own size."
+        )
+    text.seek(0)
+    return cast(BinaryIO, text)
 
 
 def _binary_reader(start: bytes) -> Callable[[Binary], SpectraFile] | None:
-    return (
-        read_wdf
-        if start.startswith(b"WDF1")
-        else read_spe
-        if is_spe(start)
-        else read_spc
-        if is_spc(start)
-        else None
-    )
+    readers = ((is_wdf, read_wdf), (is_spe, read_spe), (is_spc, read_spc))
+    return next((read for fits, read in readers if fits(start)), None)
 
 
 def _decoded(start: bytes) -> tuple[str | None, str]:
@@ -164,7 +168,7 @@ def _decoded(start: bytes) -> tuple[str | None, str]:
     return encoding, start.decode(encoding, "replace") if encoding else ""
 
 
-def _read_text(file: BinaryIO, most_characters: int) -> SpectraFile:
+def _read_text(file: BinaryIO) -> SpectraFile:
     start = file.read(START_BYTES)
     for signature, advice in _UNREAD.items():
         if start.startswith(signature) and b"\0" in start:
@@ -174,13 +178,12 @@ def _read_text(file: BinaryIO, most_characters: int) -> SpectraFile:
         raise InputError(f"it is not text, nor in a format that is read. {EXPORT}")
     file.seek(0)
     with io.TextIOWrapper(file, encoding, "replace") as stream:
-        lines = _lines(stream, most_characters)
+        lines = _lines(stream)
         return read_jcamp("".join(lines)) if is_jcamp(text.lstrip("\ufeff")) else read_export(lines, text)
 
 
-def _lines(stream: io.TextIOWrapper, most_characters: int) -> Iterator[str]:
+def _lines(stream: io.TextIOWrapper) -> Iterator[str]:
     while line := stream.readline(MAX_LINE_CHARACTERS):
-        most_characters -= len(line) + 8
-        if most_characters < 0 or len(line) == MAX_LINE_CHARACTERS:
-            raise InputError("it unpacks to far more text, or has a far longer line, than any spectra need.")
+        if len(line) == MAX_LINE_CHARACTERS:
+            raise InputError("it has a far longer line than any spectra need.")
         yield line.lstrip("\ufeff")

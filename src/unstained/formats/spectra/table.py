@@ -39,7 +39,8 @@ class Table:
 
 def read_table(lines: Iterable[str]) -> Table:
     pieces = _pieces(lines)
-    top, delimiter, start, width = _find_start(next(pieces, []))
+    top = next(pieces, [])
+    delimiter, start, width = _find_start(top)
     above = [cells for _, line in top[:start] if (cells := _cells(line, delimiter))]
     if above and len(above[-1]) == width and _is_damaged_row(above[-1]):
         raise InputError(f"line {top[start - 1][0]} is neither a heading nor a whole row of numbers.")
@@ -71,8 +72,8 @@ def _pieces(lines: Iterable[str]) -> Iterator[list[Line]]:
     yield from filter(None, [held + piece])
 
 
-def _find_start(top: list[Line]) -> tuple[list[Line], str | None, int, int]:
-    """The lines, their delimiter, the first that is a row of the table, and how many cells it has."""
+def _find_start(top: list[Line]) -> tuple[str | None, int, int]:
+    """The lines' delimiter, the first that is a row of the table, and how many cells it has."""
     candidates = [line for _, line in top if STARTS_WITH_NUMBER.match(line)]
     if not candidates:
         raise InputError(NO_TABLE)
@@ -84,7 +85,7 @@ def _find_start(top: list[Line]) -> tuple[list[Line], str | None, int, int]:
             # A title can start with a number, and a heading of Raman shifts starts with an empty cell.
             cells = _cells(line, delimiter)
             if len(cells) == width and is_number(cells[0]) and all(map(_is_value, cells[1:50])):
-                return top, delimiter, start, width
+                return delimiter, start, width
     raise InputError(NO_TABLE)
 
 

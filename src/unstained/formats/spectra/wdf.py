@@ -16,6 +16,10 @@ _SCALES = {3: 1e-3, 5: 1.0, 8: 1e3, 9: 1e6, 12: 1.0, 13: 1e-3, 14: 3600.0, 25: 1
 _PRIMARY = 1 << 31
 
 
+def is_wdf(start: bytes) -> bool:
+    return start.startswith(b"WDF1")
+
+
 def read_wdf(file: Binary) -> SpectraFile:
     (flags,) = file.fields(16, "<Q")
     points, planned, taken, _, tracks, axis_points, origins = file.fields(60, "<IQQIIII")
