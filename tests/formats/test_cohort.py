@@ -1,5 +1,7 @@
 import csv
 import io
+import re
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -9,7 +11,8 @@ from hypothesis import strategies as st
 
 from unstained import InputError
 from unstained.formats.cohort import read_cohort
-from unstained.formats.tables import write_csv
+from unstained.formats.cohort_draft import draft_rows
+from unstained.formats.tables import unquote, write_csv
 from unstained.formats.text import parse_numbers, read_text
 
 WIDE = [
@@ -125,6 +128,58 @@ def test_exported_text_cannot_run_as_a_formula_and_reads_back(tmp_path):
 def test_numbers_read_the_same_in_any_locale(hundredths, marks):
     cells = [f"{value / 100:,.2f}".translate(str.maketrans(",.", marks)) for value in hundredths]
     np.testing.assert_allclose(parse_numbers([cells])[0], np.array(hundredths) / 100)
+
+
+@given(st.text(alphabet='a1=+-@,;" \t\n\r', max_size=12))
+def test_no_exported_cell_is_a_formula_under_either_separator(tmp_path_factory, words):
+    path = tmp_path_factory.getbasetemp() / "exported.csv"
+    write_csv(path, [words, "b"], [["a", words], [Path(words), f"a;{words}"]])
+    for delimiter in ",;":
+        with path.open(newline="", encoding="utf-8") as file:
+            rows = list(csv.reader(file, delimiter=delimiter))
+        assert not any(re.match(r"\s*[-=+@]", cell) for row in rows for cell in row)
+        if delimiter == ",":
+            assert unquote(rows[1][1]) == words
+
+
+def test_an_unclosed_quotation_mark_cannot_swallow_the_patients_below_it(tmp_path):
+    sheet = 'patient,label,1,2,notes\nP1,normal,1,2,"two\nlines"\nP2,normal,3,4,"soft\nP3,tumour,5,6,\n'
+    (tmp_path / "cohort.csv").write_text(sheet)
+    with pytest.raises(InputError, match="row 3: a quotation mark is never closed"):
+        read_cohort(tmp_path / "cohort.csv")
+
+
+def test_an_accent_stored_in_two_ways_is_one_patient(tmp_path):
+    rows = [["patient", "label", 1, 2], ["Zo\u00eb", "normal", 1, 2], ["Zoe\u0308", "normal", 3, 4]]
+    (tmp_path / "cohort.csv").write_bytes(text(rows).encode())
+    assert {row[0] for row in contents(tmp_path / "cohort.csv")} == {"Zo\u00eb"}
+
+
+def test_a_shift_that_lost_its_decimal_mark_is_refused(tmp_path):
+    (tmp_path / "cohort.csv").write_text("patient,label,400.123456,402123456\nP1,normal,1,2\n")
+    with pytest.raises(InputError, match="decimal mark missing"):
+        read_cohort(tmp_path / "cohort.csv")
+
+
+def test_a_workbooks_failed_formula_is_named_and_a_far_format_is_no_cell(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["patient", "label", "pixel_size_um", 1, 2], ["P1", "normal", "#DIV/0!", 1, 2]):
+        book.active.append(row)
+    book.active["XFD1048576"].number_format = "0.0"
+    book.save(tmp_path / "cohort.xlsx")
+    assert read_cohort(tmp_path / "cohort.xlsx").problems == [
+        "row 2: the pixel size '#DIV/0!' is not a positive number of microns"
+    ]
+    with pytest.raises(InputError, match="Save it as xlsx or CSV"):
+        read_cohort((tmp_path / "cohort.xlsx").rename(tmp_path / "cohort.xls"))
+
+
+def test_a_draft_lists_neither_results_nor_what_a_link_leads_back_to(tmp_path):
+    for name in ("P1/a.txt", "P1/run/report.html", "P1/run/fields.csv"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "P1" / "all").symlink_to(tmp_path)
+    assert [row[-1] for row in draft_rows(tmp_path)] == [tmp_path / "P1" / "a.txt"]
 
 
 def test_a_comma_that_could_mean_either_is_refused():

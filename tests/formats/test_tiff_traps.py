@@ -4,10 +4,12 @@ import struct
 import zlib
 
 import numpy as np
+import pydicom
 import pytest
 import tifffile
 from PIL import Image as Pictures
 
+from benchmarks.acquisition import write_dicom
 from unstained.errors import InputError
 from unstained.formats.images import describe_image, read_image
 
@@ -154,6 +156,37 @@ def test_a_huge_declared_stack_is_refused(tmp_path):
     tifffile.tiffcomment(tmp_path / "a.ome.tif", xml.replace('SizeT="1"', 'SizeT="3"'))
     with pytest.raises(InputError, match="1 of its 3 frames"):
         read_image(tmp_path / "a.ome.tif")
+
+
+@pytest.mark.parametrize(
+    ("options", "old", "new"),
+    [({}, "40, 50", "4040, 50"), ({"imagej": True, "truncate": True}, "slices=5", "slices=2")],
+)
+def test_a_description_that_no_longer_fits_cannot_hide_slices(tmp_path, options, old, new):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.stack([PIXELS] * 5), metadata={"axes": "ZYX"}, **options)
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace(old, new))
+    with pytest.raises(InputError, match=r"covers only [12] of its 5 frames"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("rows", [20, 41])
+def test_dicom_pixels_must_fill_their_frame_once(tmp_path, rows):
+    write_dicom(path := tmp_path / "a.dcm", PIXELS, None)
+    dataset = pydicom.dcmread(path)
+    dataset.Rows, dataset.DataSetTrailingPadding = rows, bytes(100)
+    dataset.save_as(path)
+    with pytest.raises(InputError, match="do not match its header"):
+        read_image(path)
+
+
+def test_an_absurd_pixel_size_is_unknown(tmp_path):
+    tifffile.imwrite(tmp_path / "a.ome.tif", PIXELS, metadata={"PhysicalSizeX": 1e300})
+    assert read_image(tmp_path / "a.ome.tif").pixel_size_um is None
+
+
+def test_a_large_blank_mask_is_not_too_small_for_its_pixels(tmp_path):
+    Pictures.new("1", (9000, 9000)).save(tmp_path / "a.png", optimize=True)
+    assert read_image(tmp_path / "a.png").width == 9000
 
 
 def test_an_ome_tiff_cannot_point_outside_its_folder(tmp_path):

@@ -228,6 +228,13 @@ def test_a_faulty_configuration_is_refused(tmp_path, old, new, complaint):
         open_images([tmp_path])
 
 
+def test_a_position_beyond_all_numbers_is_refused(tmp_path):
+    configuration = write_fiji(tmp_path, GRID, 0.5) / "TileConfiguration.txt"
+    configuration.write_text(configuration.read_text().replace("(0.0,", f"({'9' * 400},", 1))
+    with pytest.raises(InputError, match="position that cannot be true"):
+        open_images([tmp_path])
+
+
 def test_a_real_grid_keeps_its_channels_depths_and_times(data):
     folder = data / "images" / "micro-manager" / "VersionCompatTest"
     (image,) = open_images([folder])

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import subprocess
 import sys
@@ -84,6 +85,21 @@ def test_an_altered_member_is_named(raman_model_file, tmp_path):
         )
 
     with pytest.raises(unstained.InputError, match=r"altered .* model\.json"):
+        unstained.load_model(rewritten(raman_model_file, tmp_path / "model", change))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [("scorer.onnx", b"", b"junk"), ("fingerprints.npy", b"}", b"("), ("model.json", b'"raman"', b"[]")],
+)
+def test_a_malformed_member_is_refused_though_its_checksum_fits(raman_model_file, tmp_path, name, old, new):
+    def change(members):
+        members[name] = members[name].replace(old, new, 1)
+        manifest = json.loads(members["manifest.json"])
+        manifest["sha256"][name] = hashlib.sha256(members[name]).hexdigest()
+        members["manifest.json"] = json.dumps(manifest)
+
+    with pytest.raises(unstained.InputError, match="damaged or incomplete"):
         unstained.load_model(rewritten(raman_model_file, tmp_path / "model", change))
 
 

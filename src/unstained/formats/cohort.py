@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
 from unstained.errors import InputError
 from unstained.formats.sheet import SUFFIXES, Sheet, cell_text, column_key, has_heading, read_sheet
+from unstained.formats.spectra.stored import check_axis_size
 from unstained.formats.text import is_number, parse_numbers
 from unstained.specimen import Spectra
 
@@ -118,9 +120,9 @@ def _named_cells(path: Path, sheet: Sheet, *, has_spectra: bool) -> dict[str, li
 
 
 def _one_spelling(cells: list[str]) -> list[str]:
-    """Respell names that differ only in case or spacing, lest one patient become two."""
+    """Respell names that differ only in case, spacing or Unicode form, lest one patient become two."""
     spelling: dict[str, str] = {}
-    keys = [" ".join(cell.casefold().split()) for cell in cells]
+    keys = [" ".join(normalize("NFKC", cell).casefold().split()) for cell in cells]
     for (key, cell), _ in Counter(zip(keys, cells, strict=True)).most_common():
         spelling.setdefault(key, " ".join(cell.split()))
     return [spelling[key] for key in keys]
@@ -131,8 +133,10 @@ def _spectra(
 ) -> dict[int, Spectra]:
     try:
         table = parse_numbers(
-            [[cells[index] for index in shifts] for cells in (sheet.header, *sheet.rows.values())]
+            [[cells[index] for index in shifts] for cells in (sheet.header, *sheet.rows.values())],
+            commas_likely_decimal=sheet.separator == ";",
         )
+        check_axis_size(table[0])
         spectra = {n: Spectra(table[0], values) for n, values in zip(sheet.rows, table[1:], strict=True)}
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -142,7 +146,7 @@ def _spectra(
             column = shifts[bad[0]]
             more = f", and {len(bad) - 1} more" if len(bad) > 1 else ""
             problems.append(
-                (number, f"{cells[column]!r} at {sheet.header[column]} cm⁻¹ is not a number{more}")
+                (number, f"{cells[column][:40]!r} at {sheet.header[column][:40]} cm⁻¹ is not a number{more}")
             )
     return spectra
 
@@ -162,7 +166,7 @@ def _row(
         if values.get(name)
     }
     faults += [
-        f"the {what} {values[name]!r} is not a positive number of {unit}"
+        f"the {what} {values[name][:40]!r} is not a positive number of {unit}"
         for name, (what, unit) in AMOUNTS.items()
         if not 0 < amounts.get(name, 1) < np.inf
     ]

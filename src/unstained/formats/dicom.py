@@ -69,7 +69,11 @@ def _frame(file: StoredFile, header: Any) -> RawFrame | PackedFrame:
     is_plain = syntax.is_little_endian and not (syntax.is_compressed or syntax.is_deflated)
     # Colour may be stored by plane or as YCbCr, and a short signed value needs its sign extended.
     if is_plain and header.SamplesPerPixel == 1 and not header.PixelRepresentation:
-        return RawFrame(*layout, header.get_item("PixelData", keep_deferred=True).value_tell)
+        pixels = header.get_item("PixelData", keep_deferred=True)
+        # Some writers pad the pixels, but none by a whole frame.
+        if pixels.length // (header.Rows * header.Columns * dtype.itemsize) != 1:
+            raise damaged(file.path, "its pixels do not match its header")
+        return RawFrame(*layout, pixels.value_tell)
     return PackedFrame(*layout, _decode)
 
 

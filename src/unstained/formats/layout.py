@@ -12,6 +12,7 @@ from unstained.formats.limits import check_size, check_tiles
 
 # Tiles that overlap by more than this in both directions show one place, and blending would lose all but one.
 SAME_PLACE_OVERLAP = 0.9
+_FARTHEST_PX = 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class TileLayout:
         check_tiles(self.name, len(self.tiles))
         require_alike(self.tiles, "tiles")
         size = np.array(self.tiles[0].source.shape[2:])
+        if not (np.abs(self.corners_px) < _FARTHEST_PX).all():
+            raise InputError(f"{self.name} gives a tile a position that cannot be true.")
         check_size(self.name, *(int(length) for length in np.ptp(self.corners_px, axis=0) + size))
         if pair := coinciding(self.corners_px, size):
             first, second = (self.tiles[number].path for number in pair)

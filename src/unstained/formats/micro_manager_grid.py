@@ -101,5 +101,6 @@ def _corners_px(
     stage_um = [tile.positions[0].stage_um if tile.positions else None for tile in tiles]
     if not pixel_size_um or None in stage_um:
         return edge_to_edge
-    corners = np.array(stage_um, np.float64) / pixel_size_um
+    with np.errstate(over="ignore"):
+        corners = np.array(stage_um, np.float64) / pixel_size_um
     return edge_to_edge if not np.isfinite(corners).all() or coinciding(corners, size) else corners

@@ -18,7 +18,7 @@ CACHE_BYTES = 128 * 2**20
 _PIECES_OF_ONE_PLANE = 4
 
 # Decoders trust the structure of what they parse, so damage surfaces as nearly any built-in error.
-_DAMAGE = (
+DAMAGE = (
     ArithmeticError,
     AssertionError,
     AttributeError,
@@ -55,7 +55,7 @@ def decoding(path: Path, *also: type[Exception]) -> Iterator[None]:
         raise InputError(
             f"{path} asks for more memory than is free. It is damaged, or too large for this computer."
         ) from error
-    except _DAMAGE + also as error:
+    except DAMAGE + also as error:
         raise damaged(path, error) from error
 
 

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,10 @@ import numpy as np
 
 from unstained.formats.atomic import atomic_path, write_text
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where lists are parted by semicolons, a spreadsheet starts a new cell inside our quotation marks.
+_CELL_START, _FORMULA = r"(^|[;\t\r\n])", r'(?=[ "]{0,255}[-=+@])'
+_UNGUARDED = re.compile(rf"{_CELL_START}{_FORMULA}|^(?=[\t\r])")
+_GUARDED = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?=[\t\r])")
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -24,15 +28,15 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
 
 def unquote(cell: str) -> str:
     """Undo the apostrophe that `write_csv` adds."""
-    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell
+    return _GUARDED.sub(r"\1", cell)
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return "'" + value if value.startswith(FORMULA_STARTS) else value
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else f"{value:.9g}"
-    return value
+    if value is None or isinstance(value, int | np.integer):
+        return value
+    return _UNGUARDED.sub(r"\1'", str(value))
 
 
 def plain(value: Any) -> Any:

@@ -40,11 +40,13 @@ def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell) for pattern in _GROUPED_BY.values()) or _is_plain_number(cell)
 
 
-def parse_numbers(rows: Sequence[Sequence[str]]) -> NDArray[np.float64]:
+def parse_numbers(
+    rows: Sequence[Sequence[str]], *, commas_likely_decimal: bool = False
+) -> NDArray[np.float64]:
     """Rows of equal length as an array, with NaN for each cell that is not a number.
 
     The whole table decides whether its commas are decimal marks or group thousands. If it fits both
-    readings, it is refused.
+    readings, it is refused, unless the caller has a sign that they are decimal marks and no column belies it.
     """
     try:
         return np.array(rows, dtype=np.float64)
@@ -54,15 +56,27 @@ def parse_numbers(rows: Sequence[Sequence[str]]) -> NDArray[np.float64]:
     with_comma = next((cell for cell in marked if "," in cell), None)
     if with_comma is not None:
         fits = [mark for mark, pattern in _GROUPED_BY.items() if all(map(pattern.fullmatch, marked))]
+        if (
+            len(fits) == 2
+            and commas_likely_decimal
+            and not any(map(_has_some_commas, zip(*rows[1:], strict=True)))
+        ):
+            fits = ["."]
         if len(fits) != 1:
+            doubt = "" if fits else ", as other numbers are written differently"
             raise InputError(
-                f"It is not clear whether the comma in {with_comma!r} is a decimal mark or groups thousands. "
-                "Save the numbers with decimal points and no grouping."
+                f"It is not clear whether the comma in {with_comma[:40]!r} is a decimal mark or groups "
+                f"thousands{doubt}. Save the numbers with decimal points and no grouping."
             )
         cells = [cell.replace(fits[0], "").replace(",", ".") for cell in cells]
     return np.array([float(cell) if _is_plain_number(cell) else np.nan for cell in cells]).reshape(
         len(rows), -1
     )
+
+
+def _has_some_commas(column: Sequence[str]) -> bool:
+    """Three fixed decimals put a comma in every number, and grouping only in the large ones."""
+    return len({"," in cell for cell in column}) > 1
 
 
 def _tidy(cell: str) -> str:

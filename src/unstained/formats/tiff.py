@@ -59,6 +59,7 @@ def _ome_series(path: Path, tiff: TiffFile) -> list[tuple[TiffPageSeries, Declar
 
 def _other_series(path: Path, tiff: TiffFile) -> list[tuple[TiffPageSeries, Declared]]:
     imagej = tiff.imagej_metadata or {}
+    _require_every_page(path, tiff, imagej.get("images", 0))
     unit = str(imagej.get("unit", ""))
     step_um = microns(imagej["spacing"], imagej.get("zunit", unit)) if "spacing" in imagej else None
     labels = imagej.get("Labels")
@@ -66,6 +67,17 @@ def _other_series(path: Path, tiff: TiffFile) -> list[tuple[TiffPageSeries, Decl
     return [
         (series, Declared(_tagged_spacing(series.keyframe, unit), names, step_um)) for series in tiff.series
     ]
+
+
+def _require_every_page(path: Path, tiff: TiffFile, images: int) -> None:
+    """tifffile follows a description that no longer fits the file, and would leave out the other pages."""
+    if not any(series.kind in ("imagej", "shaped") for series in tiff.series):
+        return
+    levels = [level for series in tiff.series for level in series.levels]
+    frames = sum(level.size // level.keyframe.size for level in levels)
+    pages = sum(not page.aspage().is_reduced for page in tiff.pages) if frames < len(tiff.pages) else 0
+    if frames < pages or frames * tiff.pages.first.samplesperpixel < images:
+        raise damaged(path, f"its description covers only {frames} of its {max(pages, images)} frames")
 
 
 def _tagged_spacing(page: TiffPage, imagej_unit: str = "") -> tuple[float, float] | None:

@@ -19,7 +19,7 @@ _FILLED_CELL = re.compile(
 
 
 def read_tabs(path: Path) -> list[list[list[str]]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, CellError
 
     with decoding(path, CalamineError, *ZIP_DAMAGE):
         _check_extent(path)
@@ -27,7 +27,10 @@ def read_tabs(path: Path) -> list[list[list[str]]]:
             tabs = [book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names]
         tables = []
         for tab in tabs:
-            rows = [[_text(cell) for cell in row] for row in tab.to_python(skip_empty_area=False)]
+            cells = tab.to_python(skip_empty_area=False, preserve_errors=True)
+            rows = [
+                [cell.value if isinstance(cell, CellError) else _text(cell) for cell in row] for row in cells
+            ]
             # A patient's id is often merged down over their specimens' rows, and is stored only in the first.
             for (top, left), (bottom, _) in tab.merged_cell_ranges:
                 for row in rows[top + 1 : bottom + 1]:

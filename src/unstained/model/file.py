@@ -8,6 +8,7 @@ import os
 import zipfile
 from dataclasses import asdict
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from unstained.classes import Classes
 from unstained.errors import InputError
 from unstained.formats import archive
 from unstained.formats.atomic import atomic_path, refuse_to_replace
+from unstained.formats.stored_file import DAMAGE
 from unstained.model.model import Model
 from unstained.model.registry import make_recipe
 from unstained.model.scoring import FieldScorer
@@ -27,16 +29,7 @@ from unstained.stats.novelty import Familiarity
 FORMAT = "unstained-model"
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**30
-_DAMAGE = (
-    *archive.ZIP_DAMAGE,
-    EOFError,
-    LookupError,
-    ValueError,
-    TypeError,
-    AttributeError,
-    RuntimeError,
-    OSError,
-)
+_DAMAGE = (*archive.ZIP_DAMAGE, *DAMAGE, TokenError)
 
 
 def save_model(model: Model, path: Path, *, overwrite: bool) -> None:

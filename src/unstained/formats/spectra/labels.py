@@ -48,8 +48,8 @@ def unit_of(label: str) -> Unit | None:
 def position_names(labels: Sequence[str]) -> list[tuple[str, float]]:
     """The name of each coordinate, and the factor that brings it to microns or seconds."""
     named = []
-    for label in labels:
-        match, unit = _COORDINATE.match(label.casefold()), re.search(r"[(\[_/]\s?(\w+)\W*$", label[:100])
+    for label in map(str.casefold, labels):
+        match, unit = _COORDINATE.match(label), re.search(r"[(\[_/]\s?(\w+)\W*$", label[:100])
         named.append((_NAMES[match[1]] if match else "series", _SCALES.get(unit[1], 1.0) if unit else 1.0))
     if len(dict(named)) == len(named):
         return named

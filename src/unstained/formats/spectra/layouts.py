@@ -21,6 +21,7 @@ _NO_SPECTRUM = re.compile(
     r"\W*(dark|reference|background|baseline|blank|std\w*|sd|sigma|err\w*|uncertainty|noise)\W*(#\d+)?$",
     re.IGNORECASE,
 )
+_BLAND_UNIT = re.compile(r"\W{0,3}(a\.? ?u|arb[\w. ]*|counts?|cps|units?|)\W{0,3}", re.IGNORECASE)
 _NOT_AN_AXIS = f"neither its first column nor its first row rises or falls throughout, as shifts do. {EXPORT}"
 
 
@@ -79,6 +80,8 @@ def _headings(above: list[list[str]], width: int) -> list[str]:
         # Headings with spaces in them cannot be matched to columns, but the first is still the axis.
         kinds = {axis_kind(word) for word in re.findall(r"[(\[][^)\]]{0,20}[)\]]|^\W*\w+", line[:200])} - {""}
         return ["nm" if "nm" in kinds else "cm-1" if "cm-1" in kinds else "", *[""] * (width - 1)]
+    if len(rows) == 2 and all(map(_BLAND_UNIT.fullmatch, rows[1])) and axis_kind(rows[0][0]):
+        del rows[1]
     if (len(rows) == 2 and not any(len(cell) < 12 and axis_kind(cell) for cell in rows[1])) or (
         len(rows) == 2 and any(map(is_number, rows[0]))
     ):

@@ -22,7 +22,14 @@ from unstained.formats.spectra.labspec_xml import read_labspec_xml
 from unstained.formats.spectra.shift import as_raman, axis_unit
 from unstained.formats.spectra.spc import is_spc, read_spc
 from unstained.formats.spectra.spe import is_spe, read_spe
-from unstained.formats.spectra.stored import CUT_SHORT, EXPORT, MAX_FILE_BYTES, SpectraFile, check_counts
+from unstained.formats.spectra.stored import (
+    CUT_SHORT,
+    EXPORT,
+    MAX_FILE_BYTES,
+    SpectraFile,
+    check_axis_size,
+    check_counts,
+)
 from unstained.formats.spectra.table import STARTS_WITH_NUMBER
 from unstained.formats.spectra.wdf import is_wdf, read_wdf
 from unstained.formats.text import encoding_of
@@ -55,8 +62,9 @@ def read_spectra_file(path: Path) -> SpectraFile:
     with _naming(path):
         file = _read(path)
         check_counts(len(file.intensities) + file.missing, len(file.axis))
-        if not is_axis(file.axis) or np.abs(file.axis).max() > 1e9:
+        if not is_axis(file.axis):
             raise InputError(f"its axis does not rise or fall throughout, as Raman shifts do. {EXPORT}")
+        check_axis_size(file.axis)
         if file.axis_unit is None and file.axis[0] in (0, 1) and (np.diff(file.axis) == 1).all():
             raise InputError(f"its axis counts pixels or rows, and is not headed as Raman shift. {EXPORT}")
         if not all((np.abs(values) < 1e15).all() for values in file.positions.values()):

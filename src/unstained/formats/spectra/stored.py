@@ -16,6 +16,8 @@ MAX_FILE_BYTES = 4 * 2**30
 MAX_SPECTRA = 2_000_000
 MAX_POINTS = 1_000_000
 MIN_POINTS = 8
+MAX_AXIS_VALUE = 100_000
+"""Above any Raman shift, and any wavelength in nm or wavenumber of the light itself."""
 EXPORT = "Export it as text: a column of Raman shifts in cm⁻¹, and a column for each spectrum."
 CUT_SHORT = "the file is cut short. Copy or export it again."
 
@@ -41,6 +43,14 @@ def check_counts(spectra: int, points: int) -> None:
         raise InputError(
             f"it declares {spectra:,} spectra of {points:,} points; the limits are 1 to {MAX_SPECTRA:,} "
             f"spectra of {MIN_POINTS} to {MAX_POINTS:,} points."
+        )
+
+
+def check_axis_size(axis: Floats) -> None:
+    """A lost decimal mark would otherwise stretch the grid on which spectra are compared."""
+    if (largest := np.abs(axis).max()) > MAX_AXIS_VALUE:
+        raise InputError(
+            f"its axis reaches {largest:g}; the limit is {MAX_AXIS_VALUE:,}. Is a decimal mark missing?"
         )
 
 

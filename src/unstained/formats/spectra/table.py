@@ -166,4 +166,8 @@ def _parse(piece: list[Line], delimiter: str | None, width: int) -> NDArray[np.f
         for cell in cells:
             if not _is_value(cell):
                 raise InputError(f"line {number} has {cell[:40]!r} where a number should be.")
-    return parse_numbers(list(rows.values())) if rows else np.empty((0, width))
+    if not rows:
+        return np.empty((0, width))
+    # Semicolons stand in for commas that are taken, and no axis reaches 100,000.
+    likely = delimiter == ";" or any(re.fullmatch(r"\d{3},\d{3}", cells[0]) for cells in rows.values())
+    return parse_numbers(list(rows.values()), commas_likely_decimal=likely)
