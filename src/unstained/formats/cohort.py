@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
 from unstained.errors import InputError
-from unstained.formats.sheet import SUFFIXES, Sheet, column_key, has_heading, read_sheet
-from unstained.formats.tables import unquote
+from unstained.formats.sheet import SUFFIXES, Sheet, cell_text, column_key, has_heading, read_sheet
+from unstained.formats.spectra.stored import check_axis_size
 from unstained.formats.text import is_number, parse_numbers
 from unstained.specimen import Spectra
 
 COLUMNS = ("patient", "label", "path", "specimen", "pixel_size_um", "site", "mask", "laser_nm", "calibration")
 AMOUNTS = {"pixel_size_um": ("pixel size", "microns"), "laser_nm": ("laser line", "nanometres")}
-NO_VALUE = {"", "#n/a", "n/a", "nan", "null", "#ref!", "#value!"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,21 +115,14 @@ def _named_cells(path: Path, sheet: Sheet, *, has_spectra: bool) -> dict[str, li
         problems.append("there are no rows below the header")
     if problems:
         raise InputError.listing(f"{path} cannot be used:", problems)
-    columns = {
-        name: [unquote(row[keys.index(name)]) for row in sheet.rows.values()]
-        for name in COLUMNS
-        if name in keys
-    }
-    return {
-        name: ["" if cell.casefold() in NO_VALUE else cell for cell in column]
-        for name, column in columns.items()
-    }
+    columns = {name: keys.index(name) for name in COLUMNS if name in keys}
+    return {name: [cell_text(row[index]) for row in sheet.rows.values()] for name, index in columns.items()}
 
 
 def _one_spelling(cells: list[str]) -> list[str]:
-    """Respell names that differ only in case or spacing, lest one patient become two."""
+    """Respell names that differ only in case, spacing or Unicode form, lest one patient become two."""
     spelling: dict[str, str] = {}
-    keys = [" ".join(cell.casefold().split()) for cell in cells]
+    keys = [" ".join(normalize("NFKC", cell).casefold().split()) for cell in cells]
     for (key, cell), _ in Counter(zip(keys, cells, strict=True)).most_common():
         spelling.setdefault(key, " ".join(cell.split()))
     return [spelling[key] for key in keys]
@@ -140,8 +133,10 @@ def _spectra(
 ) -> dict[int, Spectra]:
     try:
         table = parse_numbers(
-            [[cells[index] for index in shifts] for cells in (sheet.header, *sheet.rows.values())]
+            [[cells[index] for index in shifts] for cells in (sheet.header, *sheet.rows.values())],
+            commas_likely_decimal=sheet.separator == ";",
         )
+        check_axis_size(table[0])
         spectra = {n: Spectra(table[0], values) for n, values in zip(sheet.rows, table[1:], strict=True)}
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
@@ -151,7 +146,7 @@ def _spectra(
             column = shifts[bad[0]]
             more = f", and {len(bad) - 1} more" if len(bad) > 1 else ""
             problems.append(
-                (number, f"{cells[column]!r} at {sheet.header[column]} cm⁻¹ is not a number{more}")
+                (number, f"{cells[column][:40]!r} at {sheet.header[column][:40]} cm⁻¹ is not a number{more}")
             )
     return spectra
 
@@ -171,7 +166,7 @@ def _row(
         if values.get(name)
     }
     faults += [
-        f"the {what} {values[name]!r} is not a positive number of {unit}"
+        f"the {what} {values[name][:40]!r} is not a positive number of {unit}"
         for name, (what, unit) in AMOUNTS.items()
         if not 0 < amounts.get(name, 1) < np.inf
     ]

@@ -13,6 +13,7 @@ from unstained.errors import InputError
 from unstained.formats.frames import Stack, layers
 from unstained.formats.image_file import ImageFile
 from unstained.formats.layout import TileLayout, coinciding
+from unstained.formats.limits import check_tiles
 from unstained.formats.micro_manager import with_sidecar
 from unstained.formats.stored_file import decoding, some_of
 
@@ -81,6 +82,7 @@ def _layout(
     planned = {_cell(label) for label in labels if label and label["grid"] == grid}
     first = int((cells.min(axis=0) == 1).all())  # Tiles that were renamed by hand may count from 1.
     rows, columns = (range(first, last + 1) for last in cells.max(axis=0))
+    check_tiles(name, len(planned) or len(rows) * len(columns))
     expected = planned or set(product(rows, columns))
     if missing := sorted(expected - {cell for cell, _ in members}):
         names = [f"{grid}{column:03}_{row:03}" for row, column in missing]
@@ -99,5 +101,6 @@ def _corners_px(
     stage_um = [tile.positions[0].stage_um if tile.positions else None for tile in tiles]
     if not pixel_size_um or None in stage_um:
         return edge_to_edge
-    corners = np.array(stage_um, np.float64) / pixel_size_um
+    with np.errstate(over="ignore"):
+        corners = np.array(stage_um, np.float64) / pixel_size_um
     return edge_to_edge if not np.isfinite(corners).all() or coinciding(corners, size) else corners
