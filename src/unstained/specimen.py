@@ -1,6 +1,5 @@
 """What an instrument measured: spectra, images, and the specimen that they belong to."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from unstained.errors import InputError
 
+ABSURD_UM = 1e9
 LASERS_NM = (190.0, 1600.0)
 POSITIONS = ("x_um", "y_um", "z_um", "time_s", "column", "row", "series")
 """`column` and `row` place a map whose step is unknown; `series` is a coordinate that has no name."""
@@ -153,7 +153,7 @@ class Image:
         depths_um: Sequence[float] | None = None,
         phantom: bool = False,
     ) -> None:
-        if pixel_size_um is not None and not (math.isfinite(pixel_size_um) and pixel_size_um > 0):
+        if pixel_size_um is not None and not 0 < pixel_size_um < ABSURD_UM:
             raise InputError(f"A pixel size must be a positive number of microns, not {pixel_size_um}.")
         object.__setattr__(self, "source", pixels if isinstance(pixels, PixelSource) else _wrap(pixels))
         object.__setattr__(self, "pixel_size_um", pixel_size_um)

@@ -105,9 +105,9 @@ def test_a_malformed_member_is_refused_though_its_checksum_fits(raman_model_file
 
 def test_a_newer_format_asks_for_an_upgrade(raman_model_file, tmp_path):
     def change(members):
-        members["manifest.json"] = json.dumps(json.loads(members["manifest.json"]) | {"format_version": 2})
+        members["manifest.json"] = json.dumps(json.loads(members["manifest.json"]) | {"format_version": 9})
 
-    with pytest.raises(unstained.InputError, match=r"newer format version 2.*Upgrade"):
+    with pytest.raises(unstained.InputError, match=r"newer format version 9.*Upgrade"):
         unstained.load_model(rewritten(raman_model_file, tmp_path / "model", change))
 
 

@@ -19,6 +19,7 @@ SMALL = {
     ("raman", "paper"): {"range_cm1": (900, 1800), "step_cm1": 4},
     ("thg", "default"): {"steps": 30},
     ("srh", "default"): {"trees": 20},
+    ("srh", "network"): {"steps": 30},
 }
 SIDE_PX = 320
 

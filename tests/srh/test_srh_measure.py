@@ -49,9 +49,9 @@ def test_sizes_follow_a_pixel_size_that_is_too_near_the_working_one_to_be_resamp
 
 def test_every_image_that_cannot_be_measured_is_named_before_any_work(tmp_path):
     pixels = np.zeros((2, 300, 300), np.uint16)
-    images = {"sound": Image(pixels, 0.5), "grey": Image(pixels[0], 0.5), "unscaled": Image(pixels)}
+    images = {"sound": Image(pixels, 0.5), "bare": Image(pixels), "unscaled": Image(pixels)}
     samples = [Sample(Specimen(name, (image,))) for name, image in images.items()]
-    with pytest.raises(InputError, match=r"grey: SRH needs a lipid.*\n.*unscaled: The pixel size is unknown"):
+    with pytest.raises(InputError, match=r"bare: The pixel size.*\n.*unscaled: The pixel size is unknown"):
         measure(samples, DefaultRecipe(), tmp_path)
     assert not any(tmp_path.iterdir())
 

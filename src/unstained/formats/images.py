@@ -54,7 +54,6 @@ def describe_image(path: Path) -> dict[str, Any]:
     # Some damage shows only in decoding, and the end of a file is the likeliest place for it.
     file.source.read(planes - 1, [channels - 1], slice(height - 1, height), slice(width - 1, width))
     return {
-        "kind": "image",
         "format": format_of(path),
         "sizes": dict(file.sizes),
         "dtype": file.source.dtype.name,

@@ -2,6 +2,8 @@
 
 import math
 
+from unstained.specimen import ABSURD_UM
+
 _MICRONS = {
     "pm": 1e-6,
     "å": 1e-4,
@@ -25,7 +27,6 @@ _MICRONS = {
 }
 _PLACEHOLDER_DPI = (72, 96, 150, 300)
 _FINEST_PRINT_UM = 20.0  # A printer's 1200 dpi is 21 µm.
-_ABSURD_UM = 1e9
 
 
 def microns(length: float, unit: str) -> float | None:
@@ -37,7 +38,7 @@ def microns(length: float, unit: str) -> float | None:
 def spacing_um(height: float, width: float, unit: str) -> tuple[float, float] | None:
     """A pixel's height and width, unless they are a placeholder that a converter has copied."""
     tall, wide = microns(height, unit), microns(width, unit)
-    if tall is None or wide is None or not (0 < tall < _ABSURD_UM and 0 < wide < _ABSURD_UM):
+    if tall is None or wide is None or not (0 < tall < ABSURD_UM and 0 < wide < ABSURD_UM):
         return None
     if any(math.isclose(25_400 / wide, dpi, rel_tol=1e-3) for dpi in _PLACEHOLDER_DPI):
         return None

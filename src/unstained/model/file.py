@@ -18,6 +18,7 @@ from unstained.errors import InputError
 from unstained.formats import archive
 from unstained.formats.atomic import atomic_path, refuse_to_replace
 from unstained.formats.stored_file import DAMAGE
+from unstained.model.migrations import FORMAT_VERSION, migrated
 from unstained.model.model import Model
 from unstained.model.registry import make_recipe
 from unstained.model.scoring import FieldScorer
@@ -27,7 +28,6 @@ from unstained.stats.conformal import Choice
 from unstained.stats.novelty import Familiarity
 
 FORMAT = "unstained-model"
-FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2**30
 _DAMAGE = (*archive.ZIP_DAMAGE, *DAMAGE, TokenError)
 
@@ -64,7 +64,7 @@ def load_model(path: str | os.PathLike[str], *, threads: int = 0) -> Model:
     if not Path(path).is_file():
         raise InputError(f"There is no model file at {path}.")
     try:
-        return _assemble(_verified(dict(archive.members(Path(path), MAX_UNPACKED_BYTES))), threads)
+        return _assemble(dict(archive.members(Path(path), MAX_UNPACKED_BYTES)), threads)
     except InputError as error:
         raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     except _DAMAGE as error:
@@ -74,8 +74,7 @@ def load_model(path: str | os.PathLike[str], *, threads: int = 0) -> Model:
         ) from error
 
 
-def _verified(members: dict[str, bytes]) -> dict[str, bytes]:
-    manifest = json.loads(members.pop("manifest.json"))
+def _verify(members: dict[str, bytes], manifest: dict[str, Any]) -> None:
     if manifest["format"] != FORMAT:
         raise InputError("This is not an Unstained model.")
     if manifest["format_version"] > FORMAT_VERSION:
@@ -91,11 +90,12 @@ def _verified(members: dict[str, bytes]) -> dict[str, bytes]:
         raise InputError(
             f"It was altered after it was saved: the checksum of {', '.join(altered)} does not match."
         )
-    return members
 
 
 def _assemble(members: dict[str, bytes], threads: int) -> Model:
-    description = json.loads(members["model.json"])
+    manifest = json.loads(members.pop("manifest.json"))
+    _verify(members, manifest)
+    description = migrated(json.loads(members["model.json"]), manifest["format_version"])
     arrays = {
         name.removesuffix(".npy"): _array(content)
         for name, content in members.items()
@@ -118,6 +118,7 @@ def _assemble(members: dict[str, bytes], threads: int) -> Model:
         under("reference/"),
         arrays["fingerprints"],
         description["validation"],
+        manifest["format_version"],
     )
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from unstained.classes import Classes
 from unstained.diagnosis import Diagnosis, Evidence
 from unstained.model.intake import Source, as_specimen
+from unstained.model.migrations import FORMAT_VERSION
 from unstained.model.scoring import FieldScorer
 from unstained.model.verdicts import Rules, decide, without_unfamiliar
 from unstained.recipe import Recipe, Reference
@@ -30,6 +31,8 @@ class Model:
     """Checksums of the training data, by which `evaluate` refuses to be tested on it."""
     validation: Mapping[str, Any]
     """The contents of the training run's `metrics.json`, less anything that names a patient."""
+    format_version: int = FORMAT_VERSION
+    """Of the file that it came from."""
 
     def __repr__(self) -> str:
         trained_on = ", trained on phantoms" if self.phantom else ""

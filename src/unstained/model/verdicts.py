@@ -49,7 +49,7 @@ class Rules:
     """A field above this one was never seen in normal tissue, and is typical of tumour."""
     by_size: tuple[Choices, ...]
     """Fewer fields make a noisier mean, so small specimens have their own calibration. Ascending."""
-    standing_out: float | None = None
+    standing_out: float | None
     """Log odds above its specimen's median field, at which a field is suspect whatever its probability."""
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from unstained.diagnosis import RESEARCH_USE
 from unstained.formats.tables import plain
-from unstained.model.file import FORMAT_VERSION
 from unstained.model.model import Model
 from unstained.report import wording
 
@@ -14,7 +13,7 @@ def card(model: Model) -> dict[str, Any]:
     """What `inspect --json` prints for a model."""
     return {
         "kind": "model",
-        "format_version": FORMAT_VERSION,
+        "format_version": model.format_version,
         "notice": RESEARCH_USE,
         **{
             name: model.validation[name]
