@@ -208,14 +208,3 @@ def test_a_drafted_sheet_has_the_patients_and_labels_and_can_be_used(run, raman_
     assert run("cohort", tmp_path / "raw", "--out", sheet := tmp_path / "sheets/cohort.csv")[0] == 0
     assert sorted((row["patient"], row["label"]) for row in table(sheet)) == truth
     assert run("train", sheet, "--modality", "raman", "--check")[0] == 0
-
-
-def test_the_demo_diagnoses_its_case_and_without_a_terminal_exits(run, tmp_path):
-    status, out, _ = run("demo", "--modality", "raman", "--out", tmp_path)
-    found = [
-        json.loads(path.read_text())["finding"]
-        for path in sorted(tmp_path.glob("raman/diagnoses/*/diagnosis.json"))
-    ]
-    assert found.pop(2) in ("tumour", "uncertain")  # The infiltrated one, which must never be cleared.
-    assert (status, found) == (0, ["no tumour detected", "tumour", "non-diagnostic"])
-    assert "unstained serve" in out

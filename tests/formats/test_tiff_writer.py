@@ -1,4 +1,6 @@
+import re
 import tracemalloc
+import uuid
 from dataclasses import dataclass
 
 import numpy as np
@@ -97,3 +99,9 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
             tmp_path / "a.ome.tif", Image(Computed((1, 1, 2000, 600), fails_after=700_000)), pyramid=True
         )
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_file_does_not_name_the_machine_that_wrote_it(tmp_path):
+    write_tiff(path := tmp_path / "image.ome.tif", Image(np.zeros((8, 8), np.uint8)))
+    (found,) = re.findall(r"urn:uuid:([\w-]+)", tifffile.tiffcomment(path))
+    assert uuid.UUID(found).version == 4

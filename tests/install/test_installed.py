@@ -145,6 +145,7 @@ def test_the_console_serves_its_page_and_scripts(wheel, tmp_path):
         ("train phantoms/cohort.csv --modality thg --out refused", "networks"),
         ("train phantoms/cohort.csv --modality raman --out refused --cluster tcp://127.0.0.1:0", "cluster"),
         ("send phantoms --to ARCHIVE@127.0.0.1:4242", "dicom"),
+        ("serve phantoms --pacs ARCHIVE@127.0.0.1:4242", "dicom"),
     ],
     ids=lambda value: value.split()[0],
 )

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from unstained.cli import flags
 from unstained.cli.access import AccessFlags
+from unstained.cli.hospital import require_dicom_extra
 from unstained.cli.output import warn
 from unstained.errors import InputError
 
@@ -47,6 +48,7 @@ def serve(
     _check(folder, record, quiet, pixel_size, calibration)
     address = None
     if pacs is not None:
+        require_dicom_extra()
         from unstained.export.pacs import Address
 
         address = Address.parse(pacs)

@@ -60,7 +60,7 @@ def export(
 
         paths = export_qupath(diagnosis, out, moved_to=source or (), overwrite=overwrite)
     else:
-        _require_dicom_extra()
+        require_dicom_extra()
         from pydicom import dcmread
 
         from unstained.export.dicom import export_dicom
@@ -102,7 +102,7 @@ def send(folder: Path, /, *, to: str, calling_title: str = "UNSTAINED", timeout:
         calling_title: Our own AE title, by which the PACS knows us.
         timeout: Seconds to wait for an answer.
     """
-    _require_dicom_extra()
+    require_dicom_extra()
     from unstained.export import pacs
 
     if not 0 < timeout <= 3600:
@@ -115,6 +115,6 @@ def send(folder: Path, /, *, to: str, calling_title: str = "UNSTAINED", timeout:
     return DONE if all(stored) else SOME_FAILED if any(stored) else BAD_INPUT
 
 
-def _require_dicom_extra() -> None:
+def require_dicom_extra() -> None:
     if not (find_spec("pydicom") and find_spec("pynetdicom")):
         raise InputError("DICOM needs an extra: pip install 'unstained[dicom]'.")

@@ -1,5 +1,6 @@
 """Writes an image of any size as a tiled OME-TIFF, reading each of its pixels once."""
 
+import uuid
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -95,6 +96,7 @@ def _read_halved(path: Path, whole: Image, colour: bool) -> Image:
 
 def _metadata(image: Image, colour: bool) -> dict[str, Any]:
     metadata: dict[str, Any] = {"axes": "ZYXS" if colour else "ZCYX", "Creator": "Unstained"}
+    metadata["UUID"] = str(uuid.uuid4())  # The library's own would hold this machine's hardware address.
     if image.pixel_size_um:
         metadata |= {"PhysicalSizeX": float(image.pixel_size_um), "PhysicalSizeY": float(image.pixel_size_um)}
     if image.channel_names and not colour:
