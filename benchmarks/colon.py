@@ -43,7 +43,9 @@ def folds():
     recipe, classes = run.plan.recipe, run.plan.classes
     for split in run.splits:
         own = {run.patients[index] for index in split.evidence}
-        rules = fit_rules([one for one in run.held_out if one.patient not in own], classes, 0.05)
+        rules = fit_rules(
+            [one for one in run.held_out if one.patient not in own], classes, 0.05, scores_add_up=True
+        )
         frames = {"normal": [], "cancer": []}
         for one in (run.prepared[index] for index in split.evidence):
             if (pixels := one.specimen.images[0].read()[0]).shape == FRAME_SHAPE:

@@ -80,7 +80,9 @@ def cases():
         grade, foreign = CLASSES[1 + seed % 2], ("necrosis", "blood")[seed % 2]
         yield "1 mm², normal", phantom("normal", FRESH + seed, MOSAIC_PX)
         yield f"1 mm², 10% {grade} in a patch", phantom(grade, seed, MOSAIC_PX, where=patch(seed, 0.1))
-        yield f"1 mm², 10% {grade} scattered", phantom(grade, seed, MOSAIC_PX, where=scattered(seed, 0.1))
+        # Low grade is the hard case, and varies so much between patients that it needs many.
+        for label, own in [(grade, seed), *(("low-grade", seed + more * FRESH) for more in (1, 2))]:
+            yield f"1 mm², 10% {label} scattered", phantom(label, own, MOSAIC_PX, where=scattered(own, 0.1))
         yield "1 mm², 20% necrosis or blood", phantom(foreign, seed, MOSAIC_PX, where=patch(seed, 0.2))
         yield "normal, ten times the training area", phantom("normal", 2 * FRESH + seed, TEN_TIMES_PX)
 

@@ -59,6 +59,9 @@ class Recipe(ABC):
     """Each split holds out one patient in this many."""
     splits: ClassVar[int | None] = None
     """How many Monte-Carlo splits to draw; None holds each patient out once."""
+    scores_add_up: ClassVar[bool] = False
+    """True if a field's log odds are the mean of its parts', so that a small focus lifts them in proportion.
+    """
 
     def require_within(self, setting: str, lowest: float, highest: float) -> None:
         value = getattr(self, setting)

@@ -42,7 +42,7 @@ def rules():
         tumour = expit(rng.normal(4 if label else -4, 0.7) + rng.normal(0, 0.7, 12))
         high = expit(rng.normal([0, -2, 2][label], 1.3))
         held_out.append(HeldOut(evidence(tumour, high, rng.lognormal(0, 0.2, 12)), label, patient))
-    return fit_rules(held_out, CLASSES, 0.05)
+    return fit_rules(held_out, CLASSES, 0.05, scores_add_up=True)
 
 
 def judge(rules, *arguments, **keywords):
@@ -91,7 +91,9 @@ def test_the_patchier_normal_tissue_is_the_further_a_field_must_stand_out():
         HeldOut(evidence(expit(rng.normal(one % 3 * 2 - 2, 1.2, 40) + rng.normal(0, 0.8))), one % 3, one)
         for one in range(60)
     ]
-    assert fit_rules(patchy, CLASSES, 0.05).standing_out == pytest.approx(3 * 1.2, rel=0.1)
+    assert fit_rules(patchy, CLASSES, 0.05, scores_add_up=True).standing_out == pytest.approx(
+        3 * 1.2, rel=0.1
+    )
 
 
 def test_a_stray_doubtful_field_does_not_spoil_a_large_normal_mosaic(rules):

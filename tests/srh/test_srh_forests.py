@@ -45,6 +45,20 @@ def test_scores_do_not_follow_the_cohorts_mix(recipe):
     )
 
 
+def test_a_field_that_is_partly_tumour_is_not_taken_for_brain(monkeypatch):
+    training = fields(Classes(("normal", "tumour"), ("normal",)), np.arange(400) % 2, separation=10)
+    partly = fields(training.classes, np.full(100, 0.45), separation=10).matrix()
+
+    def share_called_tumour():
+        return np.mean(
+            Scorer(DefaultRecipe(trees=80).fit(training, CONTEXT).graph)(partly).scores[:, 1] > 0.5
+        )
+
+    with_blends = share_called_tumour()
+    monkeypatch.setattr(DefaultRecipe, "learns_from_blends", False)
+    assert share_called_tumour() < 0.5 < with_blends
+
+
 def test_the_paper_recipe_reads_two_counts_and_eleven_shapes_and_the_default_no_orientation():
     assert len(columns_of(*PaperRecipe().groups)) == 13
     assert not [

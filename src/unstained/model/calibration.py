@@ -30,7 +30,9 @@ class HeldOut:
     patient: int
 
 
-def fit_rules(held_out: Sequence[HeldOut], classes: Classes, error_level: float) -> Rules:
+def fit_rules(
+    held_out: Sequence[HeldOut], classes: Classes, error_level: float, *, scores_add_up: bool = False
+) -> Rules:
     scored = [one.evidence.scored for one in held_out]
     specimen = np.repeat(np.arange(len(held_out)), [rows.sum() for rows in scored])
     labels, patients = np.array([(one.label, one.patient) for one in held_out], dtype=np.intp).T
@@ -46,7 +48,8 @@ def fit_rules(held_out: Sequence[HeldOut], classes: Classes, error_level: float)
     specimen, scores, tissue, weights = specimen[used], scores[used], tissue[used], weights[used]
     tumour, from_tumour = classes.tumour_probability(scores), classes.is_tumour[labels[specimen]]
     suspect, convincing = _field_thresholds(tumour, from_tumour, weights)
-    standing_out = _margin(log_odds(tumour[~from_tumour]), patients[specimen][~from_tumour])
+    normal_odds = log_odds(tumour[~from_tumour])
+    standing_out = _margin(normal_odds, patients[specimen][~from_tumour]) if scores_add_up else None
     judged, starts = np.unique(specimen, return_index=True)
     rng = np.random.default_rng(0)
     fields = [rng.permutation(rows) for rows in np.split(np.arange(len(specimen)), starts[1:])]

@@ -123,7 +123,10 @@ class Experiment:
         for group in range(groups.max() + 1):
             self.progress("Calibrating", group / (groups.max() + 1))
             rules[group] = fit_rules(
-                _rows(self.held_out, groups != group), self.plan.classes, self.options.error_level
+                _rows(self.held_out, groups != group),
+                self.plan.classes,
+                self.options.error_level,
+                scores_add_up=self.plan.recipe.scores_add_up,
             )
         outcomes = []
         for (index, fold), one, group in zip(

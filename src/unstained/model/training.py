@@ -74,7 +74,9 @@ def run_study(
             exclusions += skipped
         final = experiment.fit_final()
         outcomes = experiment.outcomes()
-        rules = fit_rules(experiment.held_out, classes, options.error_level)
+        rules = fit_rules(
+            experiment.held_out, classes, options.error_level, scores_add_up=recipe.scores_add_up
+        )
         progress("Measuring", 0)
         metrics = {
             "modality": recipe.modality,

@@ -31,6 +31,7 @@ _Row = tuple[tuple[int, ...], str, float]
 
 @dataclass(frozen=True)
 class ImageRecipe(Recipe):
+    scores_add_up: ClassVar[bool] = True
     cell_px: ClassVar[int]
     """The stride of the network's logit map."""
 

@@ -15,6 +15,8 @@ from unstained.recipe import Fit
 Learner = Callable[[NDArray[np.float32], NDArray[np.intp], NDArray[np.intp]], tuple[Any, NDArray[np.float64]]]
 """From features, answers and patients to a fitted forest, and the share of training weight on each answer."""
 
+DETECTION = "tumour or not"
+_LEAST_TUMOUR_IN_BLEND = 0.5
 _CHECKED_ROWS = 500
 _DOUBT = 0.02
 """The share of a score that is spread over all answers. A unanimous forest is not infinitely sure."""
@@ -33,14 +35,23 @@ class Question:
 def questions(classes: Classes) -> Iterator[Question]:
     tumour = classes.is_tumour
     if classes.detects:
-        yield Question("tumour or not", tumour.astype(np.intp))
+        yield Question(DETECTION, tumour.astype(np.intp))
     for title, side in (("which tumour", tumour), ("which normal tissue", ~tumour)):
         if side.sum() > 1:
             yield Question(title, np.where(side, np.arange(len(classes)), -1))
 
 
-def fit_forests(training: TrainingSet, learn: Learner, inputs: Sequence[int], familiar: Sequence[int]) -> Fit:
-    """The forests read the columns `inputs`; novelty is judged on the columns `familiar`."""
+def fit_forests(
+    training: TrainingSet,
+    learn: Learner,
+    inputs: Sequence[int],
+    familiar: Sequence[int],
+    blending: np.random.Generator | None = None,
+) -> Fit:
+    """The forests read the columns `inputs`; novelty is judged on the columns `familiar`.
+
+    With `blending`, tumour or not is also learned from blends of tumour and normal fields.
+    """
     features = training.matrix()
     graph = GraphBuilder(features.shape[1])
     checked = np.unique(np.linspace(0, len(training) - 1, _CHECKED_ROWS, dtype=np.intp))
@@ -50,7 +61,10 @@ def fit_forests(training: TrainingSet, learn: Learner, inputs: Sequence[int], fa
     for question in questions(training.classes):
         answers, unasked = question.answers[training.labels], question.answers < 0
         rows = answers >= 0
-        forest, shares = learn(features[rows][:, inputs], answers[rows], training.patients[rows])
+        lesson = features[rows][:, inputs], answers[rows], training.patients[rows]
+        if blending is not None and question.title == DETECTION:
+            lesson = _with_blends(*lesson, blending)
+        forest, shares = learn(*lesson)
         forests[question.title] = forest
         correction = 1 / shares  # Every answer starts out as likely as another.
         votes = graph.op("LpNormalization", graph.op("Mul", graph.forest(given, forest), correction), p=1)
@@ -65,6 +79,28 @@ def fit_forests(training: TrainingSet, learn: Learner, inputs: Sequence[int], fa
         "mtry": {title: forest.max_features for title, forest in forests.items()},
     }
     return Fit(graph.finish(scores=scores, embedding=embedding), checked, expected, notes)
+
+
+def _with_blends(
+    features: NDArray[np.float32],
+    tumour: NDArray[np.intp],
+    patients: NDArray[np.intp],
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.float32], NDArray[np.intp], NDArray[np.intp]]:
+    """Each tumour field again, diluted with some normal one.
+
+    Shown only solid tumour, a forest puts its boundary halfway, and takes a field with a small island for
+    brain.
+    """
+    solid = np.flatnonzero(tumour)
+    brain = rng.choice(np.flatnonzero(tumour == 0), len(solid))
+    share = rng.uniform(_LEAST_TUMOUR_IN_BLEND, 1, (len(solid), 1)).astype(np.float32)
+    blends = share * features[solid] + (1 - share) * features[brain]
+    return (
+        np.vstack([features, blends]),
+        np.append(tumour, tumour[solid]),
+        np.append(patients, patients[solid]),
+    )
 
 
 def _departure(
