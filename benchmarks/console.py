@@ -56,10 +56,10 @@ def mosaic(path: Path, image: unstained.Image, side_px: int) -> Path:
     return path
 
 
-def deliver(source: Path, specimen: Path) -> float:
-    """Returns the moment of completion."""
+def deliver(source: Path, specimen: Path, put=os.link) -> float:
+    """Returns the moment of completion. A new link touches the file's other links, so streams must copy."""
     specimen.mkdir(parents=True)
-    os.link(source, specimen / source.name)
+    put(source, specimen / source.name)
     (specimen / "done").touch()
     return time.time()
 
@@ -119,9 +119,7 @@ def stream(page: Page, folder: Path, frame: Path) -> None:
     start, completed = time.monotonic(), {}
     for number in range(FRAMES):
         time.sleep(max(0, start + number / FRAMES_A_SECOND - time.monotonic()))
-        copy = Path(shutil.copyfile(frame, frame.with_name("next.tif")))
-        completed[f"stream-{number}"] = deliver(copy, folder / "stream" / f"stream-{number}")
-        copy.unlink()
+        completed[name] = deliver(frame, folder / "stream" / (name := f"stream-{number}"), shutil.copyfile)
     last, moment = list(completed.items())[-1]
     on_screen_s = when(page, _VERDICT, last) - moment
     query = """SELECT name, diagnosed_at FROM diagnoses JOIN scans ON scans.id = scan_id
@@ -160,7 +158,7 @@ def main(scratch: Path) -> None:
                 added(page, case, models[modality], source, repeats=9)
             stream(page, folder, small_thg)
             for modality, source in (("thg", large_thg), ("srh", large_srh)):
-                added(page, case, models[modality], source, repeats=2)
+                added(page, case, models[modality], source, repeats=3)
                 first_view(page, f"{source.stem}-1")
             responsiveness(page, server.url, case, large_thg)
     finally:
