@@ -20,6 +20,8 @@ from unstained.model.simulation import simulate
 PATIENTS = (100, 1000)
 SETTINGS = {"thg": ["--set", "steps=200"]}
 """By default both cohorts would get about the greatest number of steps, whose cost would hide any growth."""
+PREPARED = {"srh": 200}
+"""Patients for the comparison of one core and two, where fewer than all take long enough."""
 
 
 def first_patients(sheet: Path, count: int) -> Path:
@@ -42,7 +44,8 @@ def measure(modality: str, folder: Path) -> None:
     whole = simulate(modality, folder, patients=-(-PATIENTS[-1] // classes))
     sheets = [first_patients(whole, count) for count in PATIENTS]
     preparation_s(first_patients(whole, 20), modality, 1)
-    one_s, two_s = (preparation_s(sheets[-1], modality, jobs) for jobs in (1, 2))
+    prepared = first_patients(whole, PREPARED.get(modality, PATIENTS[-1]))
+    one_s, two_s = (preparation_s(prepared, modality, jobs) for jobs in (1, 2))
     print(f"{modality}: prepared in {one_s:.1f} s on one core, {two_s:.1f} s on two: {one_s / two_s:.2f}x")
     costs = []
     for count, sheet in zip(PATIENTS, sheets, strict=True):
