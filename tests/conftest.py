@@ -17,6 +17,11 @@ settings.load_profile("quick")
 DATA = Path(os.environ.get("UNSTAINED_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
+def pytest_collection_modifyitems(items):
+    """The browser's tests are the longest. Left until last, they would keep the other processes idle."""
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/web/"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of public test data, which is not part of the project."""
