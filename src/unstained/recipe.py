@@ -60,8 +60,7 @@ class Recipe(ABC):
     splits: ClassVar[int | None] = None
     """How many Monte-Carlo splits to draw; None holds each patient out once."""
     scores_add_up: ClassVar[bool] = False
-    """True if a field's log odds are the mean of its parts', so that a small focus lifts them in proportion.
-    """
+    """True if a small focus of tumour lifts its field's log odds about in proportion to its size."""
 
     def require_within(self, setting: str, lowest: float, highest: float) -> None:
         value = getattr(self, setting)

@@ -45,18 +45,14 @@ def test_scores_do_not_follow_the_cohorts_mix(recipe):
     )
 
 
-def test_a_field_that_is_partly_tumour_is_not_taken_for_brain(monkeypatch):
-    training = fields(Classes(("normal", "tumour"), ("normal",)), np.arange(400) % 2, separation=10)
-    partly = fields(training.classes, np.full(100, 0.45), separation=10).matrix()
-
-    def share_called_tumour():
-        return np.mean(
-            Scorer(DefaultRecipe(trees=80).fit(training, CONTEXT).graph)(partly).scores[:, 1] > 0.5
-        )
-
-    with_blends = share_called_tumour()
-    monkeypatch.setattr(DefaultRecipe, "learns_from_blends", False)
-    assert share_called_tumour() < 0.5 < with_blends
+def test_a_field_scores_higher_for_every_part_of_it_that_is_tumour():
+    training = fields(Classes(("normal", "tumour"), ("normal",)), np.arange(400) % 2, separation=20)
+    scorer = Scorer(DefaultRecipe(trees=40).fit(training, CONTEXT).graph)
+    partly = (fields(training.classes, np.full(100, share), 20).matrix() for share in (0, 0.1, 0.2, 0.3))
+    odds = np.array(
+        [np.log(scores[:, 1] / scores[:, 0]) for scores in (scorer(one).scores for one in partly)]
+    )
+    assert np.diff(odds, axis=0).min() > 0.1
 
 
 def test_the_paper_recipe_reads_two_counts_and_eleven_shapes_and_the_default_no_orientation():

@@ -62,8 +62,6 @@ class SrhRecipe(Recipe):
 class ForestRecipe(SrhRecipe):
     """Cells are found and measured in each field, and forests judge the measurements."""
 
-    learns_from_blends: ClassVar[bool] = False
-
     field_um: float = 200.0
     nucleus_um: float = 8.0
     """The diameter of a typical nucleus."""
@@ -106,10 +104,8 @@ class ForestRecipe(SrhRecipe):
 
         # Whatever the forests read, junk and foreign tissue show in the texture.
         familiar = columns_of("cells", "texture")
-        blending = np.random.default_rng(context.seed) if self.learns_from_blends else None
-        return fit_forests(
-            training, partial(self.learn, context), columns_of(*self.groups), familiar, blending
-        )
+        learn, inputs = partial(self.learn, context), columns_of(*self.groups)
+        return fit_forests(training, learn, inputs, familiar, sloped=self.scores_add_up)
 
     def vote(self, scores: NDArray[np.float64], classes: Classes) -> int:
         """Most fields decide tumour or not (a tie is tumour), and then all of them vote on the kind."""
@@ -135,7 +131,7 @@ class ForestRecipe(SrhRecipe):
 @dataclass(frozen=True)
 class DefaultRecipe(ForestRecipe):
     name: ClassVar[str] = "default"
-    learns_from_blends: ClassVar[bool] = True
+    scores_add_up: ClassVar[bool] = True
 
     finest_texture: bool = True
     """Read patterns between neighbouring pixels too, where noise and resampling also leave their mark."""
