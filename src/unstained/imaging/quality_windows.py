@@ -73,6 +73,16 @@ def _median(values: NDArray[Any], axis: int = -1) -> NDArray[Any]:
     return np.asarray(np.sort(values, axis=axis).take(values.shape[axis] // 2, axis=axis))
 
 
+def _power(windows: NDArray[np.float32]) -> NDArray[np.float32]:
+    """The half spectra of square windows. OpenCV's transform is five times NumPy's speed at this size."""
+    count, side, _ = windows.shape
+    by_rows = cv2.DFT_ROWS | cv2.DFT_COMPLEX_OUTPUT
+    along = cv2.dft(windows.reshape(-1, side), flags=by_rows).view(np.complex64).reshape(count, side, side)
+    turned = np.ascontiguousarray(along[..., : side // 2 + 1].swapaxes(1, 2))
+    both = cv2.dft(turned.view(np.float32).reshape(-1, side, 2), flags=by_rows).reshape(count, -1, side, 2)
+    return np.ascontiguousarray((both[..., 0] ** 2 + both[..., 1] ** 2).swapaxes(1, 2), np.float32)
+
+
 class Windows:
     """A grid of windows over one field (CYX, at least `SMALLEST_PX` a side), with its channels summed."""
 
@@ -93,10 +103,7 @@ class Windows:
         values -= trend @ plan.plane
         self._levels = first[:, 0] / scale + trend[:, 0] * plan.plane[0, 0]
         self._values = values
-        tapered = values.reshape(-1, side, side) * plan.taper
-        # OpenCV's transform is five times faster than NumPy's at this size.
-        spectra = np.stack([cv2.dft(window, flags=cv2.DFT_COMPLEX_OUTPUT) for window in tapered])
-        self._power = spectra[:, :, : side // 2 + 1, 0] ** 2 + spectra[:, :, : side // 2 + 1, 1] ** 2
+        self._power = _power(values.reshape(-1, side, side) * plan.taper)
         self._pooled = power = self._power.mean(axis=0)
         # Analogue detectors smear noise along the scan line, so its floor is taken in bands along each axis.
         self._floors = _median(power[plan.high_rows], 0)[None], _median(power[:, plan.high_columns])[:, None]

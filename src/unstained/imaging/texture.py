@@ -6,7 +6,6 @@ contrast nearby, so neither gain nor offset nor shading changes the counts.
 """
 
 from functools import lru_cache
-from typing import Any
 
 import cv2
 import numpy as np
@@ -19,6 +18,7 @@ SHAPES = 10
 PATTERNS = 3 * SHAPES
 
 _RING = ((-1, -1), (-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1))
+_BITS = (1 << np.arange(len(_RING))).astype(np.uint8)[:, None, None]
 _CLEAR_SHARE = 0.8
 _NEARBY_CELLS = 2.5
 _CONTRAST_FLOOR = 0.1
@@ -48,50 +48,38 @@ def pattern_shares(
     step, nth = cell_px // samples, np.arange(samples)
     within = nth * step + staggered * (nth * step // samples)
     down, along = (np.add.outer(cell_px * np.arange(1, cells + 1), within).ravel() for cells in inside.shape)
-    centre, *ring = _neighbours(pixels, down, along)
-    contrast, scratch = np.zeros((2, *centre.shape), dtype=np.float32)
-    for neighbour in ring:
-        contrast += cv2.absdiff(neighbour, centre, scratch)
+    # Few and large steps: each one hands the interpreter's lock to another thread, which takes time.
+    centre, ring = _neighbours(pixels, down, along)
+    differences = ring - centre
+    contrast = np.abs(differences, out=differences).sum(axis=0)
     by_cell = cv2.resize(contrast, (columns, rows), interpolation=cv2.INTER_AREA)
     nearby = nearby_mean(by_cell, inside, _NEARBY_CELLS)
     clear = (nearby + _CONTRAST_FLOOR * nearby[inside].mean()) * np.float32(_CLEAR_SHARE / len(_RING))
     margin = cv2.resize(clear, centre.shape[::-1], contrast)
-    codes = (
-        _codes(ring, cv2.CMP_GT, cv2.add(centre, margin, scratch)),
-        _codes(ring, cv2.CMP_LT, cv2.subtract(centre, margin, scratch)),
-        _codes(ring, cv2.CMP_GT, centre),
-    )
-    counts = np.concatenate([_count(cv2.LUT(code, _SHAPE_OF), rows, columns) for code in codes], axis=2)
-    return counts / np.float32(samples**2)
-
-
-def _codes(ring: list[NDArray[np.float32]], comparison: int, threshold: NDArray[Any]) -> NDArray[np.uint8]:
-    """A bit for each neighbour that passes the comparison."""
-    codes, passes = np.zeros((2, *threshold.shape), dtype=np.uint8)
-    for place, neighbour in enumerate(ring):
-        cv2.compare(neighbour, threshold, comparison, passes)
-        passes &= 1 << place
-        codes |= passes
-    return np.asarray(codes)
-
-
-def _count(shapes: NDArray[Any], rows: int, columns: int) -> NDArray[np.float32]:
-    """How often each shape occurs in each cell."""
-    bins = _first_bins(rows, columns, len(shapes) // rows) + shapes
-    counts = np.bincount(bins.ravel(), minlength=rows * columns * SHAPES)
-    return counts.reshape(rows, columns, SHAPES).astype(np.float32)
+    passes = np.empty((3, *ring.shape), dtype=bool)
+    np.greater(ring, centre + margin, out=passes[0])
+    np.less(ring, centre - margin, out=passes[1])
+    np.greater(ring, centre, out=passes[2])
+    bits = passes.view(np.uint8)
+    codes = np.bitwise_or.reduce(np.multiply(bits, _BITS, out=bits), axis=1)
+    bins = _first_bins(rows, columns, samples) + cv2.LUT(codes.reshape(-1, len(along)), _SHAPE_OF)
+    counts = np.bincount(bins.ravel(), minlength=rows * columns * PATTERNS).astype(np.float32)
+    return counts.reshape(rows, columns, PATTERNS) / np.float32(samples**2)
 
 
 def _neighbours(
     pixels: NDArray[np.float32], down: NDArray[np.intp], along: NDArray[np.intp]
-) -> list[NDArray[np.float32]]:
-    """The pixels in these rows and columns, and then each of their neighbours round the ring."""
-    columns = {shift: pixels.take(along + shift, axis=1, mode="wrap") for shift in (-1, 0, 1)}
-    return [columns[across].take(down + shift, axis=0, mode="wrap") for shift, across in ((0, 0), *_RING)]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The pixels in these rows and columns, and a stack of their neighbours round the ring."""
+    lines = pixels.take(np.add.outer([-1, 0, 1], along), axis=1, mode="wrap").reshape(-1, len(along))
+    shifts = [3 * row + column + 1 for row, column in ((0, 0), *_RING)]
+    planes = lines.take(np.add.outer(shifts, 3 * down), axis=0, mode="wrap")
+    return planes[0], planes[1:]
 
 
 @lru_cache(maxsize=16)
 def _first_bins(rows: int, columns: int, samples: int) -> NDArray[np.intp]:
-    """For each sampled pixel, where its cell's counts begin."""
-    cells = np.arange(rows * columns).reshape(rows, columns) * SHAPES
-    return cells.repeat(samples, axis=0).repeat(samples, axis=1)
+    """Where the counts begin for each sampled pixel, with the three kinds of pattern one below another."""
+    cells = np.arange(rows * columns).reshape(rows, columns) * PATTERNS
+    bins = cells.repeat(samples, axis=0).repeat(samples, axis=1)
+    return np.vstack([bins + first for first in range(0, PATTERNS, SHAPES)])

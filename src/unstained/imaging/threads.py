@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 import cv2
@@ -16,8 +17,11 @@ MOST_THREADS = 4
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `map`, on as many threads as OpenCV is allowed. Only a few items are ever taken ahead."""
-    threads = min(cv2.getNumThreads(), MOST_THREADS)
-    if threads < 2:
+    threads, rest = min(cv2.getNumThreads(), MOST_THREADS), iter(items)
+    first = deque(islice(rest, 2))
+    # Popping lets go of the first items, which can hold a whole band of the image.
+    items = chain((first.popleft() for _ in range(len(first))), rest)
+    if min(threads, len(first)) < 2:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(threads) as executor:
