@@ -32,11 +32,12 @@ def first_patients(sheet: Path, count: int) -> Path:
 
 def preparation_s(sheet: Path, modality: str, jobs: int) -> float:
     """From the sheet to prepared fields, the start of the second process included."""
-    get_reusable_executor().shutdown()
     options, start = Options(jobs=jobs), time.perf_counter()
     plan = make_plan(sheet, make_recipe(modality), options)
     prepare_all(plan.opened, plan.recipe, options)
-    return time.perf_counter() - start
+    took_s = time.perf_counter() - start
+    get_reusable_executor().shutdown()
+    return took_s
 
 
 def measure(modality: str, folder: Path) -> None:

@@ -48,11 +48,21 @@ def pattern_shares(
     step, nth = cell_px // samples, np.arange(samples)
     within = nth * step + staggered * (nth * step // samples)
     down, along = (np.add.outer(cell_px * np.arange(1, cells + 1), within).ravel() for cells in inside.shape)
-    # Few and large steps: each one hands the interpreter's lock to another thread, which takes time.
-    centre, ring = _neighbours(pixels, down, along)
-    differences = ring - centre
-    contrast = np.abs(differences, out=differences).sum(axis=0)
-    by_cell = cv2.resize(contrast, (columns, rows), interpolation=cv2.INTER_AREA)
+    codes = _codes(*_neighbours(pixels, down, along), inside)
+    bins = _first_bins(rows, columns, samples) + cv2.LUT(codes.reshape(-1, len(along)), _SHAPE_OF)
+    counts = np.bincount(bins.ravel(), minlength=rows * columns * PATTERNS).astype(np.float32)
+    return counts.reshape(rows, columns, PATTERNS) / np.float32(samples**2)
+
+
+def _codes(
+    centre: NDArray[np.float32], ring: NDArray[np.float32], inside: NDArray[np.bool_]
+) -> NDArray[np.uint8]:
+    """For each of the three kinds of pattern, a bit for each neighbour.
+
+    The steps are few and large, since each hands the interpreter's lock to another thread.
+    """
+    contrast = abs(ring - centre).sum(axis=0)
+    by_cell = cv2.resize(contrast, inside.shape[::-1], interpolation=cv2.INTER_AREA)
     nearby = nearby_mean(by_cell, inside, _NEARBY_CELLS)
     clear = (nearby + _CONTRAST_FLOOR * nearby[inside].mean()) * np.float32(_CLEAR_SHARE / len(_RING))
     margin = cv2.resize(clear, centre.shape[::-1], contrast)
@@ -61,10 +71,7 @@ def pattern_shares(
     np.less(ring, centre - margin, out=passes[1])
     np.greater(ring, centre, out=passes[2])
     bits = passes.view(np.uint8)
-    codes = np.bitwise_or.reduce(np.multiply(bits, _BITS, out=bits), axis=1)
-    bins = _first_bins(rows, columns, samples) + cv2.LUT(codes.reshape(-1, len(along)), _SHAPE_OF)
-    counts = np.bincount(bins.ravel(), minlength=rows * columns * PATTERNS).astype(np.float32)
-    return counts.reshape(rows, columns, PATTERNS) / np.float32(samples**2)
+    return np.asarray(np.bitwise_or.reduce(np.multiply(bits, _BITS, out=bits), axis=1))
 
 
 def _neighbours(
