@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 from cyclopts import Parameter
 
-from unstained.formats.text import read_text
-
 if TYPE_CHECKING:
     from unstained.web.access import Access
 
@@ -27,6 +25,7 @@ class AccessFlags:
     """The certificate's private key, as PEM."""
 
     def access(self) -> "Access":
+        from unstained.formats.text import read_text
         from unstained.web.access import Access
 
         secret = None if self.secret_file is None else read_text(self.secret_file).strip()

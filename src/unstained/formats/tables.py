@@ -23,7 +23,10 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
     with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(map(_cell, columns))
-        writer.writerows(map(_cell, row) for row in rows)
+        # A map's spectra are millions of floats, which cannot wait for a call each.
+        writer.writerows(
+            [f"{one:.9g}" if type(one) is float and one == one else _cell(one) for one in row] for row in rows
+        )
 
 
 def unquote(cell: str) -> str:

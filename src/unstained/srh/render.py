@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Protocol
 
 import cv2
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from unstained.errors import InputError
 from unstained.formats.image_file import RGB
+from unstained.imaging.threads import in_order
 from unstained.specimen import Image
 from unstained.srh.contrast import (
     Floats,
@@ -32,6 +33,8 @@ _USUAL_PIXEL_UM = 0.5
 _WINDOW_PX = 384
 _WINDOWS_A_SIDE = 6
 _FAINTEST_NUCLEI = 0.25
+_PIECE_PX = 512
+"""Larger pieces spend as long on getting fresh memory as on drawing."""
 
 
 class HasChannels(Protocol):
@@ -120,15 +123,20 @@ class _Rendered:
     def read(self, plane: int, channels: Sequence[int], rows: slice, columns: slice) -> NDArray[np.uint8]:
         # The smoothing must see past the region's edge, or separately read regions would show seams.
         margin = math.ceil(REACH_UM / self.scale.pixel_size_um) + 1
-        top, left = min(margin, rows.start), min(margin, columns.start)
-        around = (
-            slice(rows.start - top, rows.stop + margin),
-            slice(columns.start - left, columns.stop + margin),
-        )
-        picture = self._draw(as_floats(self.image.read(plane, self.channels, *around)))
-        return picture[list(channels), top:, left:][
-            :, : rows.stop - rows.start, : columns.stop - columns.start
-        ]
+        near_rows, near_columns = _widened(rows, margin), _widened(columns, margin)
+        pixels = self.image.read(plane, self.channels, near_rows, near_columns)
+
+        def drawn(piece: tuple[slice, slice]) -> NDArray[np.uint8]:
+            down, along = (_widened(span, margin) for span in piece)
+            region = pixels[:, _within(down, near_rows), _within(along, near_columns)]
+            inner = self._draw(as_floats(region))[:, _within(piece[0], down), _within(piece[1], along)]
+            return inner[list(channels)]
+
+        picture = np.empty((len(channels), rows.stop - rows.start, columns.stop - columns.start), np.uint8)
+        pieces = list(product(_pieces(rows), _pieces(columns)))
+        for (down, along), piece in zip(pieces, in_order(drawn, pieces), strict=True):
+            picture[:, _within(down, rows), _within(along, columns)] = piece
+        return picture
 
     def _draw(self, pixels: Floats) -> NDArray[np.uint8]:
         lipid, protein = self.scale.levels.balance(pixels)
@@ -141,6 +149,21 @@ class _Rendered:
         if self.view == "difference":
             return difference[None]
         return np.stack([np.zeros_like(difference), _bytes(lipid / 2.2), difference])
+
+
+def _pieces(span: slice) -> list[slice]:
+    count = max(1, round((span.stop - span.start) / _PIECE_PX))
+    return [
+        slice(*ends) for ends in pairwise(np.linspace(span.start, span.stop, count + 1, dtype=int).tolist())
+    ]
+
+
+def _widened(span: slice, margin: int) -> slice:
+    return slice(max(span.start - margin, 0), span.stop + margin)
+
+
+def _within(span: slice, outer: slice) -> slice:
+    return slice(span.start - outer.start, span.stop - outer.start)
 
 
 def _bytes(shares: NDArray[np.floating]) -> NDArray[np.uint8]:
