@@ -131,7 +131,8 @@ def stream(page: Page, folder: Path, frame: Path) -> None:
     print(
         f"{FRAMES} THG frames at {FRAMES_A_SECOND} a second: "
         f"recorded after {statistics.median(lags_s[:50]):.2f} s (first 50) "
-        f"and {statistics.median(lags_s[-50:]):.2f} s (last 50), at most {max(lags_s):.2f} s; "
+        f"and {statistics.median(lags_s[-50:]):.2f} s (last 50), at most {max(lags_s):.2f} s, "
+        f"and {sum(lag_s > 1 for lag_s in lags_s)} after more than 1 s; "
         f"the last was on screen after {on_screen_s:.2f} s",
         flush=True,
     )

@@ -1,10 +1,11 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count, islice
 
 import numpy as np
 
 from unstained import Specimen
-from unstained.imaging.threads import in_order
+from unstained.imaging.threads import in_order, keep_to_one_core
 from unstained.model.registry import make_recipe
 from unstained.model.workers import held_to
 from unstained.thg import phantom
@@ -26,6 +27,15 @@ def test_results_keep_their_order_and_an_endless_supply_is_not_read_ahead():
 def test_held_to_one_thread_it_starts_no_other():
     with held_to(1):
         assert set(in_order(lambda _: threading.get_ident(), range(9))) == {threading.get_ident()}
+
+
+def test_a_background_thread_starts_no_other():
+    def threads_used():
+        return {threading.get_ident(), *in_order(lambda _: threading.get_ident(), range(9))}
+
+    with held_to(2), ThreadPoolExecutor(1, initializer=keep_to_one_core) as background:
+        assert len(background.submit(threads_used).result()) == 1
+        assert len(threads_used()) > 1
 
 
 def test_threads_change_no_field():

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from itertools import chain, islice
 from typing import TypeVar
 
@@ -13,11 +14,17 @@ Result = TypeVar("Result")
 
 MOST_THREADS = 4
 """Much of a field's work holds the interpreter's lock, so more would only queue for it."""
+_most_threads = ContextVar("most_threads", default=MOST_THREADS)
+
+
+def keep_to_one_core() -> None:
+    """For a background thread, which must leave the other cores to a diagnosis."""
+    _most_threads.set(1)
 
 
 def in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `map`, on as many threads as OpenCV is allowed. Only a few items are ever taken ahead."""
-    threads, rest = min(cv2.getNumThreads(), MOST_THREADS), iter(items)
+    threads, rest = min(cv2.getNumThreads(), _most_threads.get()), iter(items)
     first = deque(islice(rest, 2))
     # Popping lets go of the first items, which can hold a whole band of the image.
     items = chain((first.popleft() for _ in range(len(first))), rest)

@@ -1,6 +1,7 @@
 """Cuts any lazy picture into the tiles of a deep zoom, as they are asked for."""
 
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from unstained.errors import InputError
 from unstained.formats.shrink import bands, shrink
+from unstained.imaging.threads import keep_to_one_core
 from unstained.specimen import Image
 
 TILE_PX = 512
@@ -18,12 +20,14 @@ _DIRECT_PX = 2048
 """A picture up to this size needs no overview."""
 _LARGEST_OVERVIEW_PX = 6000
 _OVERVIEWS_KEPT = 3
+_DRAFTS_HEAD_START_S = 0.7
+"""The first view is drawn sooner if the overview is not competing with it."""
 _PATIENCE_S = 0.2
 
 Pixels = NDArray[np.uint8]
 
 # One at a time, so that overviews never take more than one core from a diagnosis.
-_builder = ThreadPoolExecutor(1, "overview")
+_builder = ThreadPoolExecutor(1, "overview", keep_to_one_core)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +114,7 @@ class Pyramid:
 
     def _levels(self, plane: int) -> dict[int, Pixels]:
         picture, factor = self.picture, self._factor
+        time.sleep(_DRAFTS_HEAD_START_S if self._draft else 0)
         levels = {factor: np.concatenate(list(bands(picture, plane, range(picture.channels), 1024, factor)))}
         while factor < 2 ** coarsest_level(picture.height, picture.width):
             levels[2 * factor] = shrink(levels[factor], 2)

@@ -6,6 +6,7 @@ still to do, which is why a restart can neither lose a scan nor repeat one.
 
 import hashlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -26,6 +27,8 @@ from unstained.web.console.watch import Watch
 
 UPLOADS = "uploads"
 LOOK_EVERY_S = 0.1
+LOOK_WHILE_BUSY_S = 0.5
+"""Looking slows a diagnosis, so it is done less often once one has taken this long."""
 BLIND_AFTER_S = 5.0
 MOST_ATTEMPTS = 6
 _ACTIVE_CASES = 4
@@ -72,6 +75,7 @@ class Intake:
         self._waits: dict[Key, _Wait] = {}
         self._faults: dict[str, str] = {}
         self._looked_at: float | None = None
+        self._busy_since = math.inf
         self._lock, self._wake, self._stopping = threading.Lock(), threading.Event(), threading.Event()
         self.look()
 
@@ -106,11 +110,14 @@ class Intake:
     def _watch(self) -> None:
         began = time.monotonic()
         self.look()
-        self._stopping.wait(max(LOOK_EVERY_S, min(time.monotonic() - began, 1)))
+        least_s = LOOK_WHILE_BUSY_S if began - self._busy_since > LOOK_WHILE_BUSY_S else LOOK_EVERY_S
+        self._stopping.wait(max(least_s, min(time.monotonic() - began, 1)))
 
     def _work(self) -> None:
         self._wake.clear()
+        self._busy_since = time.monotonic()
         if not self.work():
+            self._busy_since = math.inf
             self._wake.wait(1)
 
     def look(self) -> None:
