@@ -123,10 +123,13 @@ def on_cohort(modality: str, model: Path, folder: Path) -> None:
 
 
 def on_study(folder: Path) -> None:
-    picture, out = write_specimen("thg", 900, folder / "slide"), folder / "s" / "study"
-    rows = [f"{case},{'normal' if case % 2 else 'glioma'},{picture},{picture}" for case in range(30)]
+    out, rows = folder / "s" / "study", []
+    for case in range(30):
+        pair = (write_specimen("thg", size, folder / str(size)) for size in (900 + case, 930 + case))
+        rows.append(",".join(map(str, [case, "normal" if case % 2 else "glioma", *pair])))
     (cases := folder / "cases.csv").write_text("\n".join(["case,diagnosis,H&E,SRH", *rows]))
-    command("study create, 30 cases", "study", "create", cases, "--readers", 3, out=out)
+    drawn = "--render", "H&E=thg", "--render", "SRH=thg"
+    command("study create, 30 cases", "study", "create", cases, "--readers", 3, *drawn, out=out)
 
 
 if __name__ == "__main__":
