@@ -54,9 +54,7 @@ def phantom_model(modality: str, folder: Path) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        "python -m benchmarks", description="All of them take several hours."
-    )
+    parser = argparse.ArgumentParser("python -m benchmarks", description="All of them take several hours.")
     parser.add_argument("names", nargs="*", default=list(RUNS), help=f"only these of: {', '.join(RUNS)}")
     for peer, meaning in PEERS.items():
         parser.add_argument(f"--{peer}", help=meaning)
