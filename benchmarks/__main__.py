@@ -17,7 +17,7 @@ RUNS = {
     "interval_coverage": "",
     "quality_gate": "",
     "thg_accuracy": "",
-    "thg_accuracy:paper": "20",
+    "thg_accuracy:paper": "4",
     "thg_weak_labels": "200",
     "thg_speed": "{thg}",
     "thg_mosaic": "{thg}",
