@@ -16,6 +16,8 @@ from unstained.formats.atomic import atomic_path, write_text
 _CELL_START, _FORMULA = r"(^|[;\t\r\n])", r'(?=[ "]{0,255}[-=+@])'
 _UNGUARDED = re.compile(rf"{_CELL_START}{_FORMULA}|^(?=[\t\r])")
 _GUARDED = re.compile(rf"{_CELL_START}'{_FORMULA}|^'(?=[\t\r])")
+_FLOATS = (float, np.floating)
+"""Built once, since a map's spectra are millions of cells."""
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
@@ -23,10 +25,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[Any]])
     with atomic_path(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
         writer.writerow(map(_cell, columns))
-        # A map's spectra are millions of floats, which cannot wait for a call each.
-        writer.writerows(
-            [f"{one:.9g}" if type(one) is float and one == one else _cell(one) for one in row] for row in rows
-        )
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def unquote(cell: str) -> str:
@@ -35,7 +34,7 @@ def unquote(cell: str) -> str:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, _FLOATS):
         return "" if math.isnan(value) else f"{value:.9g}"
     if value is None or isinstance(value, int | np.integer):
         return value
